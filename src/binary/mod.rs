@@ -59,8 +59,8 @@ pub use kernel::{Kernel, Parameter, code_object_version, demangle, kernels};
 pub use list::{check_has_content, detect, list, list_deep};
 pub use loader_cache::LoaderCache;
 pub use nvidia::ptx::check_whole as check_ptx;
-pub use scan::{LibraryScan, built_with, scan_library};
+pub use scan::{LibraryScan, built_with, scan_library, scan_member, toolkit_of};
 pub use source::{FileSource, ReadAt, Region};
-pub use symbol_versions::{defined_versions, needed_versions};
+pub use symbol_versions::{defined_versions, needed_by, needed_versions};
 
 type Result<T> = std::result::Result<T, ReadError>;

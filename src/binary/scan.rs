@@ -28,10 +28,20 @@ pub struct LibraryScan {
 /// Scans a library, reading only its headers. A file that is not a library, such as a linker
 /// script, gives an empty result.
 pub fn scan_library(path: &Path) -> Result<LibraryScan> {
-    let Some(mut listing) = list_library(Region::of(&FileSource::open(path)?))? else {
-        return Ok(LibraryScan::default());
-    };
-    listing.resolve_kpack(path);
+    let mut listing = list_library(Region::of(&FileSource::open(path)?))?;
+    if let Some(listing) = &mut listing {
+        listing.resolve_kpack(path);
+    }
+    summarise(listing)
+}
+
+/// Like [`scan_library`], for a member of a wheel.
+pub fn scan_member(region: Region) -> Result<LibraryScan> {
+    summarise(list_library(region)?)
+}
+
+fn summarise(listing: Option<Listing>) -> Result<LibraryScan> {
+    let Some(listing) = listing else { return Ok(LibraryScan::default()) };
     let embedded = listing.embedded_code();
     if let Some(fault) = listing.fault {
         return Err(fault);
@@ -49,8 +59,11 @@ fn list_library(region: Region) -> Result<Option<Listing>> {
 
 /// The CUDA toolkit that built a library's code, read from one small image.
 pub fn built_with(path: &Path) -> Option<Toolkit> {
-    let file = FileSource::open(path).ok()?;
-    let region = Region::of(&file);
+    toolkit_of(Region::of(&FileSource::open(path).ok()?))
+}
+
+/// Like [`built_with`], for a member of a wheel.
+pub fn toolkit_of(region: Region) -> Option<Toolkit> {
     list_library(region).ok()??.toolkit(region)
 }
 

@@ -8,10 +8,13 @@ use super::{Dynamic, FileSource, Region, Result};
 /// The versions that the file must find, as pairs such as `("libc.so.6", "GLIBC_2.28")`. Weak needs
 /// are left out, since the loader only warns about them. Empty if the file cannot be read.
 pub fn needed_versions(path: &Path) -> Vec<(String, String)> {
-    read(path, |dynamic| {
-        let needs = dynamic.version_needs()?.into_iter().filter(|need| !need.weak);
-        Ok(needs.map(|need| (need.library, need.version)).collect())
-    })
+    read(path, |dynamic| Ok(needed_by(dynamic)))
+}
+
+/// Like [`needed_versions`], for a file that is open.
+pub fn needed_by(dynamic: &Dynamic) -> Vec<(String, String)> {
+    let needs = dynamic.version_needs().into_iter().flatten().filter(|need| !need.weak);
+    needs.map(|need| (need.library, need.version)).collect()
 }
 
 /// The versions that the library defines, without the base version, which is its own name. Empty if

@@ -7,6 +7,7 @@
 //! - Another machine: [`text`] reads a pasted log, and [`saved`] reads and writes snapshot files.
 //! - A supposed machine: [`what_if`] replaces the GPUs or the driver of any snapshot.
 
+mod archive;
 mod environment;
 pub mod host;
 mod imports;
@@ -16,6 +17,7 @@ mod metadata;
 pub mod packages;
 pub mod probe;
 mod python_source;
+pub mod ranges;
 pub mod saved;
 pub mod text;
 pub mod what_if;

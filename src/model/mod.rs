@@ -8,6 +8,7 @@
 mod action;
 pub mod cluster;
 mod code;
+pub mod contents;
 mod fact;
 mod finding;
 pub mod inspection;

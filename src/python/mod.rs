@@ -11,6 +11,7 @@ mod launch;
 mod logging;
 mod probe;
 mod snapshot;
+mod wheels;
 
 use pyo3::prelude::*;
 use serde::{Serialize, de::DeserializeOwned};
@@ -23,6 +24,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     explain::register(module)?;
     html::register(module)?;
     snapshot::register(module)?;
+    wheels::register(module)?;
     glossary::register(module)?;
     probe::register(module)?;
     inspect::register(module)?;

@@ -46,3 +46,11 @@ pub fn of(package: &Package) -> Option<(&'static CompileNeed, &'static Wheel)> {
     })?;
     Some((need, need.wheels.get(&major)?))
 }
+
+/// The path of each needed file in each of NVIDIA's wheels, below `site-packages`.
+pub fn paths_in_wheels() -> impl Iterator<Item = String> {
+    let of = |need: &'static CompileNeed| {
+        need.wheels.values().map(|wheel| format!("{}/{}", wheel.folder, need.file))
+    };
+    TABLE.needs.iter().flat_map(of)
+}

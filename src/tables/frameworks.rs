@@ -318,6 +318,26 @@ impl Framework {
         rows.any(|row| matches(&row.file, file_name) && row.on.as_ref().is_none_or(suits))
     }
 
+    /// The package's text files that are searched, each with words that the lines of interest hold.
+    pub fn searched_sources(&self) -> Vec<(&str, &str)> {
+        let keys =
+            [self.cuda_key.as_deref(), self.hip_key.as_deref(), Some("__version__"), Some("xpu")];
+        let of_version = keys.into_iter().filter_map(|key| self.version_file.as_deref().zip(key));
+        let mut found: Vec<_> = of_version.collect();
+        for step in &self.loads {
+            let Step::Preload { only, listed_in, .. } = step else { continue };
+            found.extend(listed_in.as_deref().map(|file| (file, ".so")));
+            match only {
+                Some(Condition::SourceHas(file, words)) => found.push((file, words)),
+                Some(Condition::SourceHasOnlyFirst(file, words, other)) => {
+                    found.extend([words, other].map(|words| (file.as_str(), words.as_str())));
+                }
+                _ => {}
+            }
+        }
+        found
+    }
+
     /// True if this release looks for NVIDIA's libraries in their wheels' folders by itself.
     pub fn searches_wheels(&self, release: Option<Release>) -> bool {
         self.loads.iter().any(|step| match step {

@@ -12,7 +12,6 @@ mod paths;
 mod progress;
 mod subject;
 mod summary;
-mod wheel;
 
 use std::{
     fmt::Display,
@@ -29,9 +28,11 @@ use self::{
     paths::{file_error, file_name},
     progress::Progress,
     subject::Parts,
-    wheel::Budget,
 };
-use super::packages::{self, is_library_name};
+use super::{
+    archive::{self, Budget},
+    packages::{self, is_library_name},
+};
 use crate::binary::{self, FileSource, ReadAt, ReadError, Region, limits};
 use crate::model::{
     Library, SCHEMA, Target,
@@ -278,7 +279,7 @@ impl Walk<'_> {
         if place.depth >= limits::NESTING {
             return Err(region.too_large("zip file", limits::NESTING.into(), "nested archives"));
         }
-        let mut wheel = wheel::open(region, &mut self.budget)?;
+        let mut wheel = archive::open(region, &mut self.budget)?;
         let names = wheel.names();
         let mut wheel_parts = Parts::new(place.path, &names);
         // A zip file that was not named belongs to whatever holds it, as saved weights do.

@@ -13,7 +13,7 @@ use super::{
     installed::{Installed, Inventory},
     object::{Object, Objects},
     process::{Mapped, NotFound, Process},
-    symbols,
+    symbols::{self, asked_of},
 };
 use crate::binary::Symbol;
 use crate::model::loading::{Found, Helper, LoadFailure, Moment, Route, Unmet};
@@ -268,15 +268,4 @@ impl Attempt<'_> {
         }
         wanted
     }
-}
-
-/// The symbols in `required` that `library` should define. A versioned symbol names its library.
-/// An unversioned symbol, such as NCCL's, is matched by its prefix.
-fn asked_of<'s>(library: &str, required: &'s [Symbol]) -> Vec<&'s Symbol> {
-    let stem = library.strip_prefix("lib").and_then(|name| name.split('.').next());
-    let belongs_to_library = |symbol: &&Symbol| match &symbol.library {
-        Some(linked) => linked == library,
-        None => stem.is_some_and(|stem| symbol.name.starts_with(stem)),
-    };
-    required.iter().filter(belongs_to_library).collect()
 }

@@ -22,7 +22,8 @@ use attempt::Attempt;
 use installed::{Installed, Inventory};
 use object::Objects;
 use process::Process;
-pub use runtimes::system_needs;
+pub use runtimes::{newest_system_versions, system_needs};
+pub use symbols::{asked_of, is_torch_symbol};
 pub use system::System;
 
 use crate::binary;

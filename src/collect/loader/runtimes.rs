@@ -60,6 +60,14 @@ pub fn system_needs(system: &System, packages: &[Vec<PathBuf>]) -> Vec<Vec<Syste
     packages.iter().map(&mut of_package).collect()
 }
 
+/// Of the versions that a file needs, the newest of each interface.
+pub fn newest_system_versions(mut needed: Vec<(String, String)>) -> Vec<(String, String)> {
+    needed.retain(|(library, name)| PROVIDERS.contains(&library.as_str()) && parse(name).is_some());
+    needed.sort_by_key(|(_, name)| std::cmp::Reverse(parse(name)));
+    needed.dedup_by_key(|(_, name)| parse(name).map(|(interface, _)| interface));
+    needed
+}
+
 /// `("GLIBC", 2.28)` for `GLIBC_2.28`. `None` for `GLIBC_PRIVATE` and other interfaces.
 fn parse(name: &str) -> Option<(&'static str, Release)> {
     let (interface, version) = name.split_once('_')?;

@@ -90,3 +90,14 @@ pub fn summarise(symbols: &[&Symbol]) -> Symbols {
         examples: symbols.iter().take(MOST_EXAMPLES).map(readable).collect(),
     }
 }
+
+/// The symbols in `required` that `library` should define. A versioned symbol names its library.
+/// An unversioned symbol, such as NCCL's, is matched by its prefix.
+pub fn asked_of<'s>(library: &str, required: &'s [Symbol]) -> Vec<&'s Symbol> {
+    let stem = library.strip_prefix("lib").and_then(|name| name.split('.').next());
+    let belongs_to_library = |symbol: &&Symbol| match &symbol.library {
+        Some(linked) => linked == library,
+        None => stem.is_some_and(|stem| symbol.name.starts_with(stem)),
+    };
+    required.iter().filter(belongs_to_library).collect()
+}

@@ -16,8 +16,12 @@ use crate::tables::frameworks;
 
 /// Scans `file`, whose path within its package is `path`. An error is recorded in the result.
 pub fn read_library(file: &Path, path: &str) -> Library {
+    library_of(binary::scan_library(file), path)
+}
+
+pub fn library_of(scan: Result<binary::LibraryScan, binary::ReadError>, path: &str) -> Library {
     let library = Library { path: path.to_owned(), ..Library::default() };
-    match binary::scan_library(file) {
+    match scan {
         Ok(scan) => {
             Library { code: scan.code, embedded: scan.embedded, needs: scan.needed, ..library }
         }

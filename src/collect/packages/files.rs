@@ -99,11 +99,15 @@ impl Listing {
         }
     }
 
-    pub fn finish(mut self) -> Self {
+    pub fn finish(self) -> Self {
+        self.finish_for(cfg!(windows))
+    }
+
+    pub fn finish_for(mut self, windows: bool) -> Self {
         self.libraries.sort();
         self.libraries.dedup();
         // Some packages carry libraries for several operating systems. Only the native ones load.
-        let is_native = |path: &String| is_windows_library(path) == cfg!(windows);
+        let is_native = |path: &String| is_windows_library(path) == windows;
         if self.libraries.iter().any(is_native) {
             self.libraries.retain(is_native);
         }

@@ -15,6 +15,7 @@ mod parallel;
 mod preinstalled;
 mod ptxas;
 mod requirements;
+pub mod wheel;
 
 use std::{
     collections::{BTreeMap, btree_map::Entry},

@@ -13,16 +13,20 @@ const BANNER: &[u8] = b"compilation tools, release ";
 
 /// The version of each bundled `ptxas`, by file name.
 pub fn of_triton(site: &Path) -> BTreeMap<String, Toolkit> {
-    let folders = ["triton/backends/nvidia/bin", "triton/third_party/cuda/bin"];
-    let read = |name: &str| {
-        let version = folders.iter().find_map(|folder| release(&site.join(folder).join(name)))?;
-        Some((name.to_owned(), version))
+    let read = |(name, path): (&str, String)| {
+        Some((name.to_owned(), release(&FileSource::open(&site.join(path)).ok()?)?))
     };
-    ["ptxas", "ptxas-blackwell"].into_iter().filter_map(read).collect()
+    programs().filter_map(read).collect()
 }
 
-fn release(program: &Path) -> Option<Toolkit> {
-    let file = FileSource::open(program).ok()?;
+/// Each name of a `ptxas`, with each path below `site-packages` that it may have.
+pub fn programs() -> impl Iterator<Item = (&'static str, String)> {
+    let folders = ["triton/third_party/cuda/bin", "triton/backends/nvidia/bin"];
+    let in_each = move |name| folders.map(|folder| (name, format!("{folder}/{name}")));
+    ["ptxas", "ptxas-blackwell"].into_iter().flat_map(in_each)
+}
+
+pub fn release(file: &dyn ReadAt) -> Option<Toolkit> {
     let read = |offset: u64, length: usize| {
         let left = usize::try_from(file.size().checked_sub(offset)?).unwrap_or(usize::MAX);
         let mut bytes = vec![0; length.min(left)];

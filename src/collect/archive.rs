@@ -54,7 +54,7 @@ pub fn open<'a>(
     region: Region<'a>,
     budget: &mut Budget,
 ) -> Result<Wheel<'a, impl Read + Seek + use<'a>>, ReadError> {
-    let mut archive = ZipArchive::new(region.reader()).map_err(|cause| ReadError::Malformed {
+    let archive = ZipArchive::new(region.reader()).map_err(|cause| ReadError::Malformed {
         what: WHAT,
         offset: region.size(),
         why: format!("cannot be read, as when a download is truncated: {cause}"),
@@ -64,7 +64,7 @@ pub fn open<'a>(
     }
     for index in 0..archive.len() {
         // Members may overlap, so a member's stored bytes can cost more than what they inflate to.
-        let member = archive.by_index_raw(index);
+        let member = archive.by_index_data(index);
         let size = member.map_or(0, |member| member.size().max(member.compressed_size()));
         budget.used = budget.used.saturating_add(size.max(LEAST_COST));
     }
@@ -76,6 +76,15 @@ impl<R: Read + Seek> Wheel<'_, R> {
     pub fn names(&self) -> Vec<String> {
         let names = self.archive.file_names().map(|name| name.unwrap_or("(bad name)".into()));
         names.map(|name| name.replace('\\', "/")).collect()
+    }
+
+    /// The first `limit` bytes of a member, as text.
+    pub fn text(&mut self, index: usize, limit: u64) -> Result<String, ReadError> {
+        let (mut bytes, region) = (Vec::new(), self.region);
+        let member = self.archive.by_index(index).map_err(io::Error::other);
+        let read = member.and_then(|member| member.take(limit).read_to_end(&mut bytes));
+        read.map_err(|cause| region.malformed(MEMBER, format!("does not inflate: {cause}")))?;
+        Ok(String::from_utf8_lossy(&bytes).into_owned())
     }
 
     /// Inflates a member. Only the start is returned of a large member whose format we do not read.

@@ -1,0 +1,124 @@
+//! Reads a wheel that is not installed, with the readers that serve an installed package.
+//!
+//! [`read`] inflates only the shared libraries and a few text files, so a remote wheel can be read
+//! by ranges. The catalogue is made by this function.
+
+mod symbols;
+mod texts;
+
+use std::{cell::RefCell, collections::BTreeMap, io::Read, io::Seek, path::Path};
+
+use super::{LONGEST_SOURCE, build, files::Listing, ptxas};
+use crate::binary::{self, Dynamic, ReadError, Region};
+use crate::collect::{
+    archive::{self, Budget, Wheel},
+    loader, metadata,
+};
+use crate::fit::package::is_vendors_own;
+use crate::model::{
+    Library, Package,
+    contents::{Linking, WheelContents, WheelLibrary, WheelSymbols},
+    normalise_name,
+};
+use symbols::Exchange;
+
+/// The most that is read of METADATA, or of a source file that a rule searches.
+const LONGEST_TEXT: u64 = 1 << 20;
+
+/// A wheel's members, by the path that each gets below `site-packages`.
+struct Members<'a, R> {
+    wheel: RefCell<Wheel<'a, R>>,
+    indices: BTreeMap<String, usize>,
+}
+
+impl<R: Read + Seek> Members<'_, R> {
+    fn text(&self, path: &str, limit: u64) -> Result<Option<String>, ReadError> {
+        self.indices.get(path).map(|&index| self.wheel.borrow_mut().text(index, limit)).transpose()
+    }
+
+    fn inflate(&self, path: &str) -> Result<Box<dyn binary::ReadAt>, ReadError> {
+        self.wheel.borrow_mut().inflate(self.indices[path])
+    }
+}
+
+/// `windows` says which libraries count in a wheel that has some for several systems.
+pub fn read(region: Region, windows: bool) -> Result<(WheelContents, WheelSymbols), ReadError> {
+    let wheel = archive::open(region, &mut Budget::for_size(region.size()))?;
+    let indices = wheel.names().iter().map(|name| installed_path(name)).zip(0..).collect();
+    let members = Members { wheel: RefCell::new(wheel), indices };
+    let is_metadata = |path: &&String| {
+        path.strip_suffix(".dist-info/METADATA").is_some_and(|folder| !folder.contains('/'))
+    };
+    let path = members.indices.keys().find(is_metadata).map_or("", String::as_str);
+    let text = members.text(path, LONGEST_TEXT)?;
+    let text = text.ok_or_else(|| region.malformed("wheel", "has no METADATA file"))?;
+    let header = |name| metadata::headers(&text, name).next().map(str::to_owned);
+    let mut contents = WheelContents {
+        name: normalise_name(&header("Name").unwrap_or_default()),
+        version: header("Version").unwrap_or_default(),
+        requires_python: header("Requires-Python"),
+        requires: metadata::headers(&text, "Requires-Dist").map(str::to_owned).collect(),
+        ..WheelContents::default()
+    };
+
+    let mut listing = Listing::new(&contents.name, Path::new(""));
+    members.indices.keys().for_each(|path| listing.add(path));
+    let mut listing = listing.finish_for(windows);
+    // The order of the archive makes for the fewest requests.
+    listing.libraries.sort_by_key(|path| members.indices[path]);
+    let mut exchange = Exchange::of(&contents.name);
+    for path in &listing.libraries {
+        let file = members.inflate(path)?;
+        contents.libraries.push(read_library(Region::of(&*file), path, &mut exchange));
+    }
+    contents.libraries.sort_by(|one, other| one.library.path.cmp(&other.library.path));
+    contents.blas_kernels = listing.blas_kernels;
+    for (name, path) in ptxas::programs().filter(|(_, path)| members.indices.contains_key(path)) {
+        let release = ptxas::release(&*members.inflate(&path)?);
+        contents.ptxas.extend(release.map(|release| (name.to_owned(), release)));
+    }
+    mark_imports(&mut contents, &listing.packages, &members)?;
+    contents.texts = texts::read(&contents, &members)?;
+    Ok((contents, exchange.finish()))
+}
+
+/// Installers move the files of `NAME.data/purelib` and `NAME.data/platlib` to the top.
+fn installed_path(member: &str) -> String {
+    let moved = member.split_once(".data/").filter(|(folder, _)| !folder.contains('/'));
+    let moved = moved.and_then(|(_, rest)| {
+        ["purelib/", "platlib/"].into_iter().find_map(|folder| rest.strip_prefix(folder))
+    });
+    moved.unwrap_or(member).to_owned()
+}
+
+fn read_library(region: Region, path: &str, exchange: &mut Exchange) -> WheelLibrary {
+    let library = build::library_of(binary::scan_member(region), path);
+    let has_own_code = !library.code.is_empty() && !is_vendors_own(&library);
+    let built_with = if has_own_code { binary::toolkit_of(region) } else { None };
+    let mut read = WheelLibrary { library, built_with, ..WheelLibrary::default() };
+    if let Ok(dynamic) = Dynamic::read(region) {
+        read.system_versions = loader::newest_system_versions(binary::needed_by(&dynamic));
+        exchange.add(&read.library, &dynamic);
+        let Dynamic { machine, is_64_bit, soname, rpath, runpath, .. } = dynamic;
+        read.linking = Some(Linking { machine: (machine, is_64_bit), soname, rpath, runpath });
+    }
+    read
+}
+
+fn mark_imports(
+    contents: &mut WheelContents,
+    top_level: &[String],
+    members: &Members<impl Read + Seek>,
+) -> Result<(), ReadError> {
+    let libraries: Vec<Library> = contents.libraries.iter().map(|it| it.library.clone()).collect();
+    let mut package = Package { name: contents.name.clone(), libraries, ..Package::default() };
+    let failure = RefCell::new(Ok(()));
+    build::describe_imports(&mut package, top_level, &|path| {
+        members.text(path, LONGEST_SOURCE).map_err(|error| failure.replace(Err(error))).ok()?
+    });
+    for (read, marked) in contents.libraries.iter_mut().zip(package.libraries) {
+        read.library = marked;
+    }
+    contents.imports_were_read = package.imports_were_read;
+    failure.into_inner()
+}

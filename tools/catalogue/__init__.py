@@ -1,0 +1,1 @@
+"""Makes `catalogue/wheels.zip` from PyPI's wheels. Run it as `python -m tools.catalogue`."""
