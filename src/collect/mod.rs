@@ -12,6 +12,7 @@ pub mod host;
 mod imports;
 pub mod inspect;
 pub mod loader;
+pub mod manifest;
 mod metadata;
 pub mod packages;
 pub mod probe;
