@@ -15,10 +15,20 @@ if TYPE_CHECKING:
     from ._launch import *  # noqa: F403
     from ._probe import *  # noqa: F403
     from ._snapshot import *  # noqa: F403
+    from ._solve import *  # noqa: F403
 else:
     # The modules that define the public API, each in its `__all__`. They are imported lazily and in
     # this order, so that `explain` does not import the code for inspecting or launching.
-    _MODULES = ("_errors", "_probe", "_explain", "_inspect", "_launch", "_snapshot", "_glossary")
+    _MODULES = (
+        "_errors",
+        "_probe",
+        "_explain",
+        "_inspect",
+        "_launch",
+        "_snapshot",
+        "_glossary",
+        "_solve",
+    )
 
     def _modules():
         from importlib import import_module

@@ -15,6 +15,7 @@ __all__ = [
     "Kernel",
     "Log",
     "Module",
+    "Prospects",
     "Question",
     "Survey",
     "__version__",
@@ -37,10 +38,13 @@ __all__ = [
     "probe_document",
     "probe_html",
     "probe_text",
+    "read_wheel",
     "render_cluster",
+    "render_diff",
     "render_inspection",
     "render_page",
     "render_report",
+    "render_solution",
     "report_html",
     "resolve_amd",
     "resolve_cuda",
@@ -92,6 +96,42 @@ def save_snapshot(snapshot: str, identity: str) -> str: ...
 def largest_snapshot() -> int: ...
 def diagnose_saved(name: str, contents: bytes, question: Question) -> tuple[str, str]: ...
 def render_cluster(report: str, form: str, *, colour: bool, verbose: bool) -> str: ...
+
+# Software that is not installed.
+
+@final
+class Prospects:
+    def __new__(
+        cls,
+        question: Question,
+        *,
+        python_version: str | None,
+        platform: str | None,
+        extras: Sequence[str],
+        groups: Sequence[str],
+        resolve: bool,
+    ) -> Prospects: ...
+    def add_this(self, snapshot: str, python: str | None) -> None: ...
+    def add_saved(self, name: str, contents: bytes) -> None: ...
+    def judge_file(self, file: str, as_cluster: bool, network: object) -> tuple[str, str]: ...
+    def judge_install(
+        self, specs: Sequence[str], environment: str, network: object
+    ) -> tuple[str, str]: ...
+    def solve(
+        self,
+        specs: Sequence[str],
+        file: str | None,
+        environment: str,
+        torch_mirror: str | None,
+        network: object,
+    ) -> tuple[str, str]: ...
+    def diff(
+        self, old: str | tuple[str], new: str | tuple[str], network: object
+    ) -> tuple[str, str]: ...
+
+def read_wheel(size: int, fetch: Callable[[int, int], bytes], windows: bool) -> tuple[str, str]: ...
+def render_solution(solution: str, form: str, *, colour: bool, verbose: bool) -> str: ...
+def render_diff(diff: str, form: str, *, colour: bool, verbose: bool) -> str: ...
 
 # The glossary.
 

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
     from typing import Any
 
+    from ._target import Target
+
 
 def take_snapshot(
     *,
@@ -31,12 +33,11 @@ def take_snapshot(
 
     With `search` and no `python`, another environment is read if this one has no GPU package.
     """
-    if isinstance(timeout, bool) or not isinstance(timeout, int | float | None):
-        raise UsageError(f"timeout must be a number of seconds, not {timeout!r}")
+    seconds = _seconds(timeout)
 
     def start_probe(environment: dict[str, Any]) -> _machine.PendingProbe:
         return _machine.start(
-            timeout=_machine.DEFAULT_TIMEOUT if timeout is None else timeout,
+            timeout=seconds,
             search_paths=environment["search_paths"],
             may_load_packages=run or environment["named"]["chosen_by"] != "project",
             launch=launch,
@@ -52,6 +53,12 @@ def take_snapshot(
     # The probe starts again, because the other environment may bring its own HIP library.
     environment, software = other
     return _core.with_software(start_probe(environment).finish(), software)
+
+
+def _seconds(timeout: float | None) -> float:
+    if isinstance(timeout, bool) or not isinstance(timeout, int | float | None):
+        raise UsageError(f"timeout must be a number of seconds, not {timeout!r}")
+    return _machine.DEFAULT_TIMEOUT if timeout is None else timeout
 
 
 class Request:
@@ -100,13 +107,19 @@ class Request:
             timeout=self.timeout,
             launch=self.launch,
             run=self.run,
-            ask_drivers=not self.gpus or self.driver is None,
+            ask_drivers=self.needs_drivers(),
         )
         if self.run:
             from ._trials import add_trials
 
             snapshot = add_trials(snapshot, self.packages, timeout=self.timeout)
         return snapshot
+
+    def probe_timeout(self) -> float:
+        return _seconds(self.timeout)
+
+    def needs_drivers(self) -> bool:
+        return not self.gpus or self.driver is None
 
     def refuse_real_work(self, reason: str, other: str) -> None:
         """Raises if an option asks for work on a GPU, which the option `other` rules out."""
@@ -115,11 +128,14 @@ class Request:
 
     def conflict(self, option: str, reason: str, other: str) -> UsageError:
         """The error for two options that exclude each other, spelled as the user gave them."""
-        if self._from_command_line:
-            option, other = f"--{option}", f"--{other}"
-        else:
-            option, other = f"{option}=", "a log" if other == "log" else f"{other}="
+        option, other = self.spell(option), self.spell(other)
         return UsageError(f"{option} {reason}, so it cannot be used with {other}")
+
+    def spell(self, option: str) -> str:
+        """An option's name as a flag or as an argument, whichever the user gave."""
+        if self._from_command_line:
+            return f"--{option.replace('_', '-')}"
+        return {"log": "a log", "extra": "extras=", "group": "groups="}.get(option, f"{option}=")
 
 
 def joined_drivers(drivers: Sequence[str]) -> str | None:
@@ -127,8 +143,14 @@ def joined_drivers(drivers: Sequence[str]) -> str | None:
     return ",".join(drivers) if drivers else None
 
 
-def diagnose(request: Request, *, log: object = None, snapshot: object = None) -> tuple[str, str]:
+def diagnose(
+    request: Request, *, log: object = None, snapshot: object = None, target: Target | None = None
+) -> tuple[str, str]:
     """Returns the verdict and the report's JSON. A list of snapshots gives a cluster report."""
+    if target is not None and not target.is_empty():
+        from ._resolve.question import judge
+
+        return judge(request, target, log, snapshot)
     if log is None and snapshot is None:
         return _core.diagnose(
             request.take_snapshot(), request.packages, request.gpus, request.driver

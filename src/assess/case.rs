@@ -3,7 +3,7 @@
 use crate::fit::package::{is_supporting, plug_ins, with_what_they_import};
 use crate::model::{
     Arch, Device, Origin, Os, Package, PciGpu, Preinstalled, Setting, Snapshot, Software, Vendor,
-    group_alike, trial::Trial,
+    group_alike, prospect::Prospect, trial::Trial,
 };
 use crate::tables::amd_gpus;
 
@@ -47,6 +47,11 @@ impl<'a> Case<'a> {
     /// True if the facts come from pasted text, which shows only part of a machine.
     pub fn is_excerpt(self) -> bool {
         self.snapshot.origin == Origin::Pasted
+    }
+
+    /// Set if the software is not installed yet.
+    pub fn prospect(self) -> Option<&'a Prospect> {
+        self.snapshot.software.prospect.as_ref()
     }
 
     pub fn in_notebook(self) -> bool {

@@ -29,6 +29,8 @@ pub enum Reason<'a> {
     CodeNotUnderstood(&'a Library),
     NeededLibraryUnreadable(&'a Package, &'a Library),
     StaleImport(&'a Package),
+    /// Before installing: what the package lacks may come from the machine, or an unread package.
+    MayBeSupplied(&'a Package),
     TextLacksVendor(&'a Package, Vendor),
     TextLacksSomeGpus,
     TextLacksTorchBuild,

@@ -10,6 +10,7 @@ use crate::model::{
     installation::{Damage, SystemNeed},
     loading::{Found, Helper, Symbols, Unmet},
     observed::Sighting,
+    prospect::Unread,
 };
 use crate::tables::{
     amd_gpus::Override,
@@ -426,6 +427,8 @@ pub enum Unjudged<'a> {
     /// A GPU of Intel's or Apple's.
     OtherGpu(&'a OtherGpu),
     Folder(&'a UnreadableFolder),
+    /// Something that would be installed, and that could not be read beforehand.
+    Unread(&'a Unread),
 }
 
 impl<'a> Unjudged<'a> {

@@ -11,15 +11,18 @@
 //! ```
 //!
 //! Each folder holds one family of rules. A rule adds to the results and never edits what another
-//! rule found. Only `messages` and `trials` do, when a log or a run outranks a prediction.
+//! rule found. Only `messages` and `trials` do, when a log or a run outranks a prediction, and
+//! `before_install`, when a prediction rests on files that cannot be seen.
 
 mod assessment;
+mod before_install;
 pub mod build;
 mod case;
 mod doubt;
 pub mod environment;
 mod excerpt;
 pub mod faults;
+pub mod fitness;
 pub mod generations;
 pub mod inspected;
 mod installation;
@@ -57,7 +60,7 @@ pub fn assess(case: Case<'_>) -> Assessment<'_> {
 /// 2. `machine`: the hardware and drivers. A fault matters only if its vendor is in use.
 /// 3. `environment`: the libraries that packages load, and packages against one another.
 /// 4. `installation`: damaged files, the C and C++ runtime, run-time compilers, known bad pairs.
-/// 5. `unjudged` and `excerpt`: what cannot be judged, and what a pasted text leaves open.
+/// 5. `unjudged`, `excerpt` and `before_install`: what cannot be judged, and what is left open.
 /// 6. `trials`: the runs that succeeded, which withdraw the errors that they disprove.
 pub fn predict(case: Case<'_>) -> Assessment<'_> {
     let mut assessment = Assessment::new(case);
@@ -67,6 +70,7 @@ pub fn predict(case: Case<'_>) -> Assessment<'_> {
     installation::judge(&mut assessment);
     unjudged::judge(&mut assessment);
     excerpt::judge(&mut assessment);
+    before_install::weigh(&mut assessment);
     trials::weigh_successes(&mut assessment);
     ranking::put_causes_first(&mut assessment);
     assessment

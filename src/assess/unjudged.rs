@@ -6,7 +6,8 @@ use super::{
     faults::Unjudged,
     problem::{Fault, Impact, Problem},
 };
-use crate::model::{Maker, OtherGpu, group_alike};
+use crate::model::{Maker, OtherGpu, group_alike, prospect::Unread};
+use crate::tables::cuda_wheels;
 
 pub fn judge(assessment: &mut Assessment) {
     let case = assessment.case;
@@ -28,9 +29,19 @@ pub fn judge(assessment: &mut Assessment) {
     found.extend(other_gpus(assessment).map(|gpu| (Unjudged::OtherGpu(gpu), Vec::new())));
     let folders = &case.snapshot.software.unreadable_folders;
     found.extend(folders.iter().map(|folder| (Unjudged::Folder(folder), Vec::new())));
+    let unread = case.prospect().into_iter().flat_map(|it| &it.unjudged);
+    let is_asked = |it: &&Unread| {
+        case.asked.is_empty()
+            || case.asked.contains(&it.name)
+            || cuda_wheels::by_wheel(&it.name).is_some()
+    };
+    found.extend(unread.filter(is_asked).map(|it| (Unjudged::Unread(it), Vec::new())));
 
     for (what, gpus) in found {
-        let package = what.package();
+        let package = match what {
+            Unjudged::Unread(unread) => case.packages().find(|it| it.name == unread.name),
+            _ => what.package(),
+        };
         let problem = Problem::new(Fault::Unjudged(what), Impact::Limits).on(&gpus);
         let reason = Reason::from(&problem);
         assessment.doubts.push(match package {

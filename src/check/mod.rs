@@ -2,11 +2,17 @@
 //!
 //! [`diagnose`] gives the `Report` on one machine. [`Survey`] gathers several machines into a
 //! `ClusterReport`, and [`Gate`] judges inspected files against GPUs that the user names.
+//! [`before`] gives the software that is not installed yet, [`solve`] chooses some, and [`diff()`]
+//! compares two sets.
 
+pub mod before;
 mod cluster;
+mod diff;
 mod gate;
 mod machine;
+pub mod solve;
 
 pub use cluster::Survey;
+pub use diff::diff;
 pub use gate::Gate;
 pub use machine::diagnose;

@@ -3,19 +3,23 @@
 //! - This machine: [`host`] reads the operating system's files, and [`probe`] asks the drivers.
 //! - Installed software: [`packages`] finds the GPU packages of an interpreter, and calls
 //!   [`loader`] to predict which libraries each package loads.
+//! - Software that is not installed yet: [`manifest`] reads a lock file, and [`planned`] finds its wheels.
 //! - Files that the user names: [`inspect`].
 //! - Another machine: [`text`] reads a pasted log, and [`saved`] reads and writes snapshot files.
 //! - A supposed machine: [`what_if`] replaces the GPUs or the driver of any snapshot.
 
 mod archive;
 mod environment;
+mod files;
 pub mod host;
 mod imports;
 pub mod inspect;
+mod known_wheel;
 pub mod loader;
 pub mod manifest;
 mod metadata;
 pub mod packages;
+pub mod planned;
 pub mod probe;
 mod python_source;
 pub mod ranges;

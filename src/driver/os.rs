@@ -21,6 +21,19 @@ pub const THIS: Os = if cfg!(target_os = "linux") {
     Os::Unknown
 };
 
+/// The version of the glibc that this process runs on.
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+pub fn glibc() -> Option<crate::model::Release> {
+    // SAFETY: the function takes nothing, and returns a constant C string that is never freed.
+    let version = unsafe { std::ffi::CStr::from_ptr(libc::gnu_get_libc_version()) };
+    version.to_str().ok()?.parse().ok()
+}
+
+#[cfg(not(all(target_os = "linux", target_env = "gnu")))]
+pub fn glibc() -> Option<crate::model::Release> {
+    None
+}
+
 /// Where Windows keeps driver libraries.
 pub fn system_folder() -> PathBuf {
     PathBuf::from(std::env::var_os("SystemRoot").unwrap_or_else(|| r"C:\Windows".into()))

@@ -15,9 +15,11 @@
 //! assert_eq!(fit(&image, &"sm_90".parse()?, Loader::default()), Fit::No);
 //! ```
 
+pub mod describe;
 mod image;
 pub mod package;
 mod runtime;
+pub mod wheel;
 
 pub use image::{Doubt, Fit, JIT_SWITCHES, Loader, choose, fit, predict};
 pub use runtime::{Comparison, RuntimeFit, compare_versions, oldest_driver};

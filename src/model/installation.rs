@@ -46,6 +46,16 @@ pub enum Damage {
     },
 }
 
+impl Damage {
+    /// The name of the framework's other half, if the damage is that it is not installed.
+    pub fn absent_partner(&self) -> Option<&str> {
+        match self {
+            Self::Partner { name, installed: None, .. } => Some(name),
+            _ => None,
+        }
+    }
+}
+
 /// A symbol version that a library needs, such as `GLIBC_2.28`, and the newest on offer.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SystemNeed {

@@ -81,6 +81,9 @@ pub struct Host {
     pub os: Os,
     /// `x86_64` or `aarch64`; empty when not known.
     pub cpu: String,
+    /// The version of the C library, if that is glibc.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub glibc: Option<Release>,
     pub settings: Vec<Setting>,
     /// The environment variables that affect GPUs. `LD_LIBRARY_PATH` has its value from the start of the process.
     pub variables: BTreeMap<String, String>,

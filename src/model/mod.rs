@@ -6,9 +6,11 @@
 //! `version` and `target` give each kind of version and GPU architecture a type of its own.
 
 mod action;
+pub mod assignment;
 pub mod cluster;
 mod code;
 pub mod contents;
+pub mod diff;
 mod fact;
 mod finding;
 pub mod inspection;
@@ -16,10 +18,14 @@ pub mod installation;
 pub mod loading;
 mod machine;
 pub mod observed;
+mod platform;
+pub mod prospect;
 mod report;
 pub mod requirement;
+pub mod requires;
 mod snapshot;
 mod software;
+pub mod solution;
 mod target;
 pub mod trial;
 mod version;
@@ -29,6 +35,7 @@ pub use code::*;
 pub use fact::*;
 pub use finding::*;
 pub use machine::*;
+pub use platform::*;
 pub use report::*;
 pub use snapshot::*;
 pub use software::*;

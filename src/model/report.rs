@@ -5,7 +5,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Device, DriverApi, Finding, Layer, NamedEnvironment, TestLaunch, Toolkit, Vendor, trial::Trial,
+    Device, DriverApi, Finding, Layer, NamedEnvironment, TestLaunch, Toolkit, Vendor,
+    prospect::Change, trial::Trial,
 };
 
 /// The `schema` of every JSON document that we write.
@@ -42,6 +43,9 @@ pub struct Report {
     /// The results of `--run`.
     #[serde(default)]
     pub trials: Vec<Trial>,
+    /// The packages that `--install` would replace or remove.
+    #[serde(default)]
+    pub changes: Vec<Change>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

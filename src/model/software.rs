@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Fact, GfxTarget, GpuCode, Release, Toolkit, installation::Installation, loading::Loading,
-    requirement,
+    prospect::Prospect, requirement,
 };
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -18,6 +18,9 @@ pub struct Software {
     /// The folders on `sys.path` that could not be listed, and may hold more packages.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub unreadable_folders: Vec<UnreadableFolder>,
+    /// Set for software that is not installed yet. It is never saved.
+    #[serde(skip)]
+    pub prospect: Option<Prospect>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -75,6 +78,17 @@ pub enum Provenance {
     Text,
     /// A table's row for a build that a plan would install.
     Plan,
+    /// A wheel that would be installed, read from the catalogue or from its address.
+    Wheel,
+    /// A table's row for a build that would be installed, from an index that we have not read.
+    Table,
+}
+
+impl Provenance {
+    /// True for a package of an environment, real or future, whose files were all read.
+    pub fn has_files(self) -> bool {
+        matches!(self, Self::Installed | Self::Wheel)
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

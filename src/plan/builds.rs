@@ -1,26 +1,19 @@
 //! Steps that replace a package's build: with another published one, or by compiling it.
 
 use super::{
-    cudnn,
+    cudnn, releases,
     remedy::{Harmless, PackageRemedy},
-    simulation::planned_package,
-    step::{Effect, Step},
+    step::Step,
     torch,
 };
 use crate::assess::{
     Case, Impact, Problem,
     faults::{BuildFault, KernelGap},
 };
-use crate::fit::{
-    RuntimeFit, compare_versions,
-    package::{builds, links_to_torch, plug_ins},
-};
-use crate::model::{
-    Action, Device, Fact, Image, Install, Installer, Os, Package, Provenance, Release, Setting,
-    Toolkit, Vendor,
-};
+use crate::fit::package::{builds, links_to_torch};
+use crate::model::{Action, Device, Install, Installer, Os, Package, Release, Setting, Vendor};
 use crate::tables::{
-    frameworks::{self, PublishedBuild, is_companion},
+    frameworks::{self, is_companion},
     torch_builds,
 };
 
@@ -88,92 +81,27 @@ pub fn is_from_pypi(case: Case, package: &Package) -> bool {
         && !case.is(Setting::Jetson)
 }
 
-/// Another CUDA build from the table of frameworks. `None` if the table knows no way to get one.
+/// Another CUDA build or release from PyPI. `None` if we know no way to get one.
 pub fn published_cuda_build(case: Case, package: &Package) -> Option<Step> {
-    let (row, name) = (frameworks::find(&package.name)?, &package.name);
-    if !is_from_pypi(case, package) {
+    let name = &package.name;
+    if !is_from_pypi(case, package) || name == "torch" || is_companion(name) {
         return None;
     }
-    let current =
-        builds(package, &case.snapshot.software).into_iter().find_map(|it| Some(it.cuda?.0.major));
-    if row.builds.is_empty() {
-        let is_cpu_build = row.cpu_without_code && current.is_none();
-        return is_cpu_build
-            .then(|| rebuild(package, PackageRemedy::CompileWithCuda(name.clone())))?;
+    let row = frameworks::find(name);
+    let has_cuda_build =
+        builds(package, &case.snapshot.software).iter().any(|it| it.cuda.is_some());
+    if row.is_some_and(|row| row.builds.is_empty() && row.cpu_without_code) && !has_cuda_build {
+        return rebuild(package, PackageRemedy::CompileWithCuda(name.clone()));
     }
-    let mut fitting =
-        row.builds.iter().filter(|build| Some(build.cuda) != current && fits(case, build));
-    let Some(best) = fitting.clone().next() else {
-        return Some(Step::advice(PackageRemedy::NoPublishedBuild(name.clone())));
-    };
-    // The cuDNN and NCCL wheels for two versions of CUDA overwrite one another.
-    let torch = case.torch().filter(|torch| torch.cuda.is_known());
-    let of_torch = torch.and_then(|torch| torch.cuda.value()).map(|cuda| cuda.major);
-    Some(match fitting.find(|build| of_torch.is_none_or(|cuda| cuda == build.cuda)) {
-        Some(build) => install_published(case, package, build, torch),
-        None => {
-            Step::advice(PackageRemedy::InstallApartFromTorch { requirement: &best.requirement })
-        }
-    })
+    let is_replaceable =
+        package.is_in_environment() || row.is_some_and(|row| !row.builds.is_empty());
+    releases::other_release(case, package).filter(|_| is_replaceable)
 }
 
-fn fits(case: Case, build: &PublishedBuild) -> bool {
-    let machine = &case.snapshot.machine;
-    let has_code = |gpu: &Device| {
-        gpu.capability().is_some_and(|capability| {
-            capability >= build.oldest_gpu && build.newest_gpu.is_none_or(|last| capability <= last)
-        })
-    };
-    let starts = machine.nvidia.api.value().is_none_or(|driver| {
-        compare_versions(Toolkit::new(build.cuda, 0), *driver) != RuntimeFit::DriverTooOld
-    });
-    let fits = matches!(machine.host.cpu.as_str(), "" | "x86_64")
-        && !(build.linux_only && case.is_windows())
-        && starts
-        && case.gpus(Vendor::Nvidia).iter().all(has_code);
-    log::debug!("{} fits the platform, the GPUs and the driver: {fits}", build.requirement);
-    fits
-}
-
-fn install_published(
-    case: Case,
-    package: &Package,
-    build: &PublishedBuild,
-    torch: Option<&Package>,
-) -> Step {
-    let requirement = match build.since {
-        Some(since) if package.release() >= Some(since) => {
-            format!("{}=={}", build.requirement, package.version)
-        }
-        Some(since) => format!("{}>={since}", build.requirement),
-        None => build.requirement.clone(),
-    };
-    // Naming torch makes the installer keep the versions of the libraries that torch pins.
-    let keep_torch = torch.map(|torch| format!("torch=={}", torch.version));
-    let keep_cudnn = cudnn::requirement(case, build.cuda).filter(|_| build.brings_cudnn);
-    let install = Install::of([requirement].into_iter().chain(keep_torch).chain(keep_cudnn));
-
-    let old_plug_ins = plug_ins(package, &case.snapshot.software).filter(|it| it.name != "jaxlib");
-    let mut removed: Vec<_> = old_plug_ins.map(|plug_in| plug_in.name.clone()).collect();
-    if build.distribution() != package.name {
-        removed.push(package.name.clone());
-    }
-    let uninstall = (!removed.is_empty()).then(|| uninstall(case, removed.clone()));
-    removed.push(package.name.clone());
-
-    // `fits` has checked that the build has code for each of these GPUs.
-    let images = case.gpus(Vendor::Nvidia).iter().map(|gpu| Image::native(&gpu.arch)).collect();
-    let added = Box::new(Package {
-        version: package.version.clone(),
-        cuda: Fact::known(Toolkit::new(build.cuda, 0), "the table of frameworks"),
-        ..planned_package(build.distribution(), images)
-    });
-    let remedy = PackageRemedy::InstallCudaBuild { package: added.name.clone(), cuda: build.cuda };
-    Step::new(remedy, uninstall.into_iter().chain([install.into()])).with_effect(Effect::Replace {
-        removed,
-        added,
-        cuda: Some(build.cuda),
-    })
+/// Another release for a package whose own cannot run here, whatever code it has.
+pub fn instead_of_release(case: Case, package: &Package) -> Option<Step> {
+    let vendor = case.vendors_present().next()?;
+    Some(other_build(case, package, vendor, None)).filter(|step| !step.actions.is_empty())
 }
 
 /// Removes packages with the environment's own installer.
@@ -190,6 +118,7 @@ pub fn for_torch(case: Case, package: &Package, torch: &Package) -> Step {
         rebuild(package, PackageRemedy::CompileForTorch(name.clone()))
     };
     known_way
+        .or_else(|| published_cuda_build(case, package).filter(|step| !step.actions.is_empty()))
         .or_else(|| release_for_torch(case, package, torch))
         .unwrap_or_else(|| Step::advice(PackageRemedy::UseBuildForTorch(name)))
 }
@@ -206,7 +135,7 @@ fn release_for_torch(case: Case, package: &Package, torch: &Package) -> Option<S
     // PyPI's extensions are built for PyPI's torch.
     let are_both_from_pypi = is_from_pypi(case, package)
         && is_from_pypi(case, torch)
-        && torch.provenance == Provenance::Installed
+        && torch.provenance.has_files()
         && case.snapshot.machine.host.os == Os::Linux;
     let name = &package.name;
     let is_pinned_elsewhere = package.pin_against(torch.full_version()).is_some();

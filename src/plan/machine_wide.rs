@@ -85,8 +85,7 @@ fn newer_driver(simulation: &Simulation) -> Option<Step> {
         return None;
     }
     let in_use = case.gpus(Vendor::Nvidia).iter().filter(|gpu| !case.is_display_gpu(gpu));
-    let last_branch =
-        in_use.filter_map(|gpu| nvidia_gpus::find(gpu.capability()?)?.last_branch).min();
+    let last_branch = in_use.filter_map(nvidia_gpus::last_branch_of).min();
     let rows = cuda_releases::all().iter();
     let mut toolkits: Vec<_> = rows
         .filter(|row| last_branch.is_none_or(|last| row.branch <= last))

@@ -17,6 +17,7 @@ mod machine;
 mod machine_wide;
 mod messages;
 mod options;
+mod releases;
 pub mod remedy;
 mod search;
 mod simulation;
@@ -27,6 +28,7 @@ use std::mem::discriminant;
 
 pub use remedy::Remedy;
 pub use search::{Leftover, Plan};
+pub use simulation::assume_found;
 pub use step::Step;
 
 use crate::assess::{Assessment, Fault, Impact, Problem, Run};

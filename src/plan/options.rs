@@ -6,7 +6,7 @@ use super::{
 };
 use crate::assess::{
     Assessment, Fault, Problem,
-    faults::{TorchMismatch, Unjudged},
+    faults::{InstallationFault, TorchMismatch, Unjudged},
 };
 
 /// The alternatives, the best first. The changes of `machine_wide` are not among them.
@@ -25,10 +25,18 @@ pub fn for_problem(assessment: &Assessment, problem: &Problem) -> Vec<Step> {
         }
         Fault::Extension { package, torch, .. } => vec![builds::for_torch(case, package, torch)],
         Fault::Environment(fault) => environment::steps(case, fault),
-        Fault::Installation { part, fault, .. } => vec![installation::step(case, part, fault)],
+        Fault::Installation { package, part, fault } => {
+            let is_of_release = match fault {
+                InstallationFault::SystemTooOld(need) => need.is_glibc(),
+                other => matches!(other, InstallationFault::BadPair(_)),
+            };
+            let other = is_of_release.then(|| builds::instead_of_release(case, package)).flatten();
+            other.into_iter().chain([installation::step(case, part, fault)]).collect()
+        }
         Fault::Unjudged(what) => vec![Step::advice(match what {
             Unjudged::Build { .. } | Unjudged::OtherGpu(_) => InstallationRemedy::ConfirmByOwnRun,
             Unjudged::NoBuildForGpu => InstallationRemedy::JudgeGpuAlone,
+            Unjudged::Unread(unread) => InstallationRemedy::LearnMore(unread.why.clone()),
             Unjudged::Folder(folder) => InstallationRemedy::OpenFolder(folder.path.clone()),
         })],
         Fault::TrialFailed(_) => vec![Step::advice(InstallationRemedy::ReportFailure)],

@@ -131,11 +131,12 @@ pub enum PackageRemedy {
     },
     InstallCudaBuild {
         package: String,
+        version: String,
         cuda: u32,
     },
     NoPublishedBuild(String),
     InstallApartFromTorch {
-        requirement: &'static str,
+        requirement: String,
     },
     /// `driver` limits the version of CUDA.
     UseBuildForVendor {
@@ -181,6 +182,8 @@ pub enum PackageRemedy {
 /// A published build of torch to install, and what it does to the other packages.
 #[derive(Debug, Clone)]
 pub struct TorchChange {
+    /// The name and version of a release that is installed, and that brings this torch with it.
+    pub brought_by: Option<(String, String)>,
     /// Such as `cu126`.
     pub label: &'static str,
     /// torch first, then its installed companions.
@@ -310,6 +313,8 @@ pub enum InstallationRemedy {
     },
     /// The words of a row in the table of known bad pairs.
     FromTable(&'static str),
+    /// Gets a verdict on something that could not be read before installing.
+    LearnMore(crate::model::prospect::WhyUnread),
     ConfirmByOwnRun,
     JudgeGpuAlone,
     ReportFailure,

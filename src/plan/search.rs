@@ -56,7 +56,7 @@ impl Plan {
 
     /// True if the plan replaces torch, and changes nothing but packages.
     pub(super) fn replaces_torch(&self) -> bool {
-        let is_torch = |effect: &Effect| matches!(effect, Effect::Torch(_));
+        let is_torch = |effect: &Effect| matches!(effect, Effect::Torch(..));
         self.effects().any(is_torch) && self.effects().all(|it| is_torch(it) || !it.is_shared())
     }
 

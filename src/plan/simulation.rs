@@ -1,11 +1,11 @@
 //! [`Simulation`]: a copy of the snapshot, as it would be after some steps.
 
 use super::step::{Effect, Repaired};
-use crate::assess::{self, Assessment, Case};
+use crate::assess::{self, Assessment, Case, fitness::Fitness};
 use crate::fit::package::is_vendor_package;
 use crate::model::{
-    Arch, Device, Fact, GfxTarget, GpuCode, Image, Library, Package, Provenance, Snapshot, Stack,
-    Status, Vendor,
+    Arch, Device, Fact, GfxTarget, GpuCode, Image, Library, Package, Provenance, Snapshot,
+    Software, Stack, Status, Vendor,
     installation::Damage,
     loading::{LoadFailure, Unmet},
 };
@@ -74,7 +74,10 @@ impl Simulation {
                 machine.nvidia.api = Fact::known(*api, SOURCE);
                 machine.nvidia.release = Fact::unknown(SOURCE);
             }
-            Effect::Torch(offer) => self.install_torch(offer),
+            Effect::Torch(offer, dependent) => {
+                self.install_torch(offer);
+                dependent.iter().for_each(|it| self.add((**it).clone()));
+            }
             Effect::Replace { removed, added, .. } => {
                 self.packages().retain(|package| !removed.contains(&package.name));
                 self.packages().push((**added).clone());
@@ -100,6 +103,20 @@ impl Simulation {
             }
             Effect::Supply { package, libraries, .. } => self.supply(package, libraries),
         }
+    }
+
+    /// Adds a package, in place of any with its name.
+    pub fn add(&mut self, package: Package) {
+        self.packages().retain(|it| it.name != package.name);
+        self.packages().push(package);
+    }
+
+    /// How a package would fare if it were added.
+    pub fn fitness_of(&self, package: &Package) -> Fitness {
+        let mut with_it = self.clone();
+        with_it.add(package.clone());
+        let assessment = with_it.assess();
+        assessment.case.installed().last().map_or(Fitness::Unfit, |it| assessment.fitness_of(it))
     }
 
     fn packages(&mut self) -> &mut Vec<Package> {
@@ -168,6 +185,13 @@ impl Simulation {
     }
 }
 
+/// Takes each missing library that has a fitting copy to be found, as with its folder on the path.
+pub fn assume_found(software: &mut Software) {
+    for loading in software.packages.items_mut(SOURCE).iter_mut().flat_map(|it| &mut it.loading) {
+        loading.unmet.retain(|unmet| unmet.fitting_copy.is_none());
+    }
+}
+
 /// torch or a companion, as the offer would install it. Companions have torch's targets.
 fn package_of(offer: &Offer, name: &str) -> Option<Package> {
     fn fact<T>(value: Option<T>) -> Fact<T> {
@@ -184,7 +208,7 @@ fn package_of(offer: &Offer, name: &str) -> Option<Package> {
 }
 
 /// A package that a plan would install, with one library that holds these images.
-pub fn planned_package(name: &str, images: Vec<Image>) -> Package {
+fn planned_package(name: &str, images: Vec<Image>) -> Package {
     let code = GpuCode::from_containers([images]);
     Package {
         name: name.to_owned(),

@@ -24,8 +24,8 @@ pub(super) enum Effect {
     /// Every AMD GPU passes for this processor.
     Override(&'static str),
     Driver(DriverApi),
-    /// torch and its companions become this published build.
-    Torch(Offer),
+    /// torch and its companions become this published build, and so may a package that pins torch.
+    Torch(Offer, Option<Box<Package>>),
     /// `cuda` is set if `added` is another build, which brings NVIDIA's wheels for that version.
     Replace {
         removed: Vec<String>,
@@ -80,7 +80,7 @@ impl Effect {
         match self {
             Self::UnsetJitSwitch(_) | Self::Unhide(..) | Self::Override(_) => 1,
             Self::KeepGpus(..) => 2,
-            Self::Torch(_)
+            Self::Torch(..)
             | Self::Replace { .. }
             | Self::Repair(..)
             | Self::OlderWheel(_)
@@ -98,7 +98,7 @@ impl Effect {
     /// True if the two effects would undo one another, so that one plan cannot have both.
     pub fn clashes_with(&self, other: &Self) -> bool {
         match (self, other) {
-            (Self::Torch(_), Self::Torch(_)) => true,
+            (Self::Torch(..), Self::Torch(..)) => true,
             (Self::Replace { cuda: Some(one), .. }, Self::Replace { cuda: Some(other), .. }) => {
                 one != other
             }

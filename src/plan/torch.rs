@@ -3,14 +3,16 @@
 use std::cmp::Reverse;
 
 use super::{
+    releases,
     remedy::{PackageRemedy, SpecialTorch, TorchChange, Unchecked},
     simulation::Simulation,
     step::{Effect, Step},
 };
-use crate::assess::{self, Case, Fault, Impact};
+use crate::assess::{self, Case, Fault, Impact, fitness::Fitness};
 use crate::fit::package::links_to_torch;
 use crate::model::{
-    Action, Install, Installer, Os, Package, Provenance, Release, Setting, Toolkit, Vendor,
+    Action, Install, Installer, Os, Package, Platform, Provenance, Release, Setting, Toolkit,
+    Vendor,
 };
 use crate::tables::{
     cuda_wheels,
@@ -31,6 +33,9 @@ pub fn other_build(case: Case, package: &str, vendor: Vendor) -> Step {
     }
     // A companion must not drag a working torch to another version.
     let keeps_torch = package != "torch" && has_fitting_torch(case);
+    if !keeps_torch && let Some(step) = with_pinning_package(case, vendor) {
+        return step;
+    }
     let installed = case.torch().and_then(|torch| torch.build_version.as_deref());
     let is_installed = |offer: &Offer| Some(offer.torch_version().as_str()) == installed;
     let dependents = dependents(case);
@@ -43,13 +48,13 @@ pub fn other_build(case: Case, package: &str, vendor: Vendor) -> Step {
 
     let (alone, whole) = (Simulation::of_torch_alone(case), Simulation::of(case));
     let fitting = candidates.into_iter().filter(|(_, offer)| {
-        let fits = has_fitting_torch(alone.after(&Effect::Torch(offer.clone())).case());
+        let fits = has_fitting_torch(alone.after(&Effect::Torch(offer.clone(), None)).case());
         log::debug!("torch {} fits the GPUs and the driver: {fits}", offer.torch_version());
         fits
     });
     let mut best: Option<(usize, TorchChange, Offer)> = None;
     for (change, offer) in fitting.take(MOST_BUILDS_COMPARED) {
-        let errors = whole.after(&Effect::Torch(offer.clone())).assess().errors().count();
+        let errors = whole.after(&Effect::Torch(offer.clone(), None)).assess().errors().count();
         let faults = errors + change.harm();
         let (version, harm) = (offer.torch_version(), change.harm());
         log::debug!("torch {version} leaves {errors} errors, and harms {harm} other packages");
@@ -67,6 +72,39 @@ pub fn other_build(case: Case, package: &str, vendor: Vendor) -> Step {
             vendor,
         }),
     }
+}
+
+/// Moves torch together with a package such as vLLM, which pins torch and does not fit either.
+fn with_pinning_package(case: Case, vendor: Vendor) -> Option<Step> {
+    let torch =
+        case.torch().filter(|it| vendor == Vendor::Nvidia && it.installer != Installer::Conda)?;
+    let alone = Simulation::of_torch_alone(case);
+    let mut others = dependents(case);
+    let position = others.iter().position(|it| {
+        it.is_pinned_to_torch(&torch.version)
+            && links_to_torch(it)
+            && !it.editable
+            && !it.version.contains('+')
+            && alone.fitness_of(it) == Fitness::Unfit
+    })?;
+    let platform = Platform::of(&case.snapshot.machine.host, case.snapshot.software.python.version);
+    let candidates = releases::candidates(case, others.remove(position));
+    let (release, offer) = candidates.iter().map(|it| it.package(case)).find_map(|release| {
+        let pin = crate::model::requirement::exact(release.requires_torch.as_ref()?)?;
+        let offer = torch_builds::on_pypi(&pin.version().to_string(), &platform)?;
+        let after = alone.after(&Effect::Torch(offer.clone(), None));
+        let fits = platform.has_glibc(Some(offer.series.glibc(&offer.build.label)))
+            && has_fitting_torch(after.case())
+            && after.fitness_of(&release) != Fitness::Unfit;
+        fits.then_some((release, offer))
+    })?;
+    let brought_by = Some((release.name.clone(), release.version.clone()));
+    let change = TorchChange { brought_by, ..change_to(case, &offer, &others) };
+    let pins = change.versions.iter().map(|(name, version)| format!("{name}=={version}"));
+    let install =
+        Install::of([format!("{}=={}", release.name, release.version)].into_iter().chain(pins));
+    let effect = Effect::Torch(offer, Some(Box::new(release)));
+    Some(Step::new(PackageRemedy::InstallTorch(change), [install.into()]).with_effect(effect))
 }
 
 /// True if torch's build has no fault on any GPU that programs use.
@@ -115,6 +153,7 @@ fn by_preference(case: Case, vendor: Vendor) -> Vec<Offer> {
     let driver = case.snapshot.machine.nvidia.api.value();
     let position = |release: Release| i64::from(release.major) * 1000 + i64::from(release.minor);
     let mut offers = torch_builds::installable(case.snapshot, vendor);
+    offers.retain(|offer| offer.is_sound_for(case.gpus(vendor).iter()));
     offers.sort_by_key(|offer| {
         let (torch, build) = (offer.torch(), offer.build);
         let distance = installed.map(|installed| (position(torch) - position(installed)).abs());
@@ -176,6 +215,7 @@ fn change_to(case: Case, offer: &Offer, dependents: &[&Package]) -> TorchChange 
         case.installed().iter().map(|it| it.name.as_str()).filter(|it| is_companion(it));
     let version_of = |name: &str| Some((name.to_owned(), *offer.versions.get(name)?));
     TorchChange {
+        brought_by: None,
         label: &offer.build.label,
         versions: ["torch"].into_iter().chain(companions).filter_map(version_of).collect(),
         stranded: names(&is_stranded),
@@ -204,7 +244,7 @@ fn install(case: Case, change: TorchChange, offer: Offer) -> Step {
         .iter()
         .any(|(name, version)| software.package(name).and_then(Package::release) == Some(*version));
     let from_pypi = label == pypi_label(case, offer.series) && !keeps_a_version;
-    let install = install_from((!from_pypi).then_some(label), &change.versions);
+    let install = install_from(case, offer.series, (!from_pypi).then_some(label), &change.versions);
     // conda removes its own package first, since pip would leave conda's records wrong.
     let is_condas = case.torch().is_some_and(|torch| torch.installer == Installer::Conda);
     let uninstall = is_condas.then(|| Action::Uninstall {
@@ -212,18 +252,37 @@ fn install(case: Case, change: TorchChange, offer: Offer) -> Step {
         installer: Installer::Conda,
     });
     Step::new(PackageRemedy::InstallTorch(change), uninstall.into_iter().chain([install]))
-        .with_effect(Effect::Torch(offer))
+        .with_effect(Effect::Torch(offer, None))
 }
 
 /// The label of the build that PyPI serves for this system.
 fn pypi_label(case: Case, series: &'static torch_builds::Series) -> &'static str {
-    if case.snapshot.machine.host.os == Os::Linux { &series.pypi } else { "cpu" }
+    let host = &case.snapshot.machine.host;
+    let platform = Platform::of(host, None);
+    // On Arm, PyPI's early builds are for the CPU.
+    let has_gpu_build =
+        || torch_builds::on_pypi(&series.releases[0]["torch"].to_string(), &platform).is_some();
+    if host.os == Os::Linux && (platform.cpu == "x86_64" || has_gpu_build()) {
+        &series.pypi
+    } else {
+        "cpu"
+    }
 }
 
 /// Installs these versions from PyTorch's index for `label`, or from PyPI without a label.
-fn install_from(label: Option<&str>, versions: &[(String, Release)]) -> Action {
-    let suffix = label.map(|label| format!("+{label}")).unwrap_or_default();
-    let requirements = versions.iter().map(|(name, version)| format!("{name}=={version}{suffix}"));
+fn install_from(
+    case: Case,
+    series: &torch_builds::Series,
+    label: Option<&str>,
+    versions: &[(String, Release)],
+) -> Action {
+    let platform = Platform::of(&case.snapshot.machine.host, None);
+    let requirements = versions.iter().map(|(name, version)| match label {
+        Some(label) => {
+            format!("{name}=={}", series.version_on_index(name, *version, label, &platform))
+        }
+        None => format!("{name}=={version}"),
+    });
     Install { index: label.map(torch_builds::index_of), ..Install::of(requirements) }.into()
 }
 
@@ -240,7 +299,7 @@ pub fn matching_companion(case: Case, companion: &Package, torch: &Package) -> O
     }
     let needs_index =
         |label: &&str| *label != pypi_label(case, series) || companion.release() == Some(version);
-    let install = install_from(label.filter(needs_index), &[(name.clone(), version)]);
+    let install = install_from(case, series, label.filter(needs_index), &[(name.clone(), version)]);
     // It is built together with this torch, so it runs wherever torch does.
     let added = Box::new(Package {
         name: name.clone(),

@@ -33,6 +33,9 @@ pub fn because(words: Words, reason: &Reason) -> String {
         Reason::NotInstalled(name) if words.case.is_excerpt() => {
             format!("the text does not list {name}")
         }
+        Reason::NotInstalled(name) if words.case.prospect().is_some() => {
+            format!("{name} would not be installed")
+        }
         Reason::NotInstalled(name) => format!("{name} is not installed"),
         Reason::DriverPastTable(package, cuda) => format!(
             "we do not know whether this driver supports CUDA {}: give it as \"CUDA X.Y\"",
@@ -56,6 +59,10 @@ pub fn because(words: Words, reason: &Reason) -> String {
                 package.name
             )
         }
+        Reason::MayBeSupplied(package) => format!(
+            "{} needs files that may come from the machine or from a package that was not read",
+            package.name
+        ),
         Reason::TextLacksVendor(package, vendor) => {
             format!("{} needs an {vendor} GPU, and the text shows none", package.name)
         }

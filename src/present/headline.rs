@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::{
-    doubts, findings,
+    doubts, findings, prospect,
     words::{Words, list},
 };
 use crate::assess::{
@@ -70,6 +70,8 @@ fn success(assessment: &Assessment) -> String {
         "CUDA and ROCm do not apply on macOS: everything runs on the CPU, or on Apple's GPU, which \
          is not judged."
             .to_owned()
+    } else if all.is_empty() && assessment.case.prospect().is_some() {
+        "No package that we know to use a GPU would be installed.".to_owned()
     } else if all.is_empty() {
         "No GPU package is installed, so everything runs on the CPU.".to_owned()
     } else if all.iter().any(|judged| judged.package.is_cpu_build()) {
@@ -287,5 +289,6 @@ pub fn assumptions(words: Words) -> Vec<String> {
     }
     assumptions
         .extend(machine.amd.hip.value().filter(|_| assumed.rocm).map(|hip| format!("ROCm {hip}")));
+    assumptions.extend(prospect::assumptions(words.case));
     assumptions
 }

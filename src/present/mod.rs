@@ -5,6 +5,7 @@
 //! `layers` and `packages` write the report's other parts. `Words` holds the shared phrases.
 
 pub mod cluster;
+pub mod diff;
 mod doubts;
 mod findings;
 mod fixes;
@@ -12,9 +13,11 @@ mod headline;
 pub mod inspection;
 mod layers;
 mod packages;
+mod prospect;
 mod report;
 mod shell;
+pub mod solution;
 mod words;
 
-pub use report::report;
+pub use report::{doubts_of, message, report};
 pub use words::list_some;

@@ -1,9 +1,20 @@
 //! Assembles the `Report` from its parts.
 
-use super::{findings, headline, layers, packages, words::Words};
-use crate::assess::Assessment;
+use super::{doubts, findings, headline, layers, packages, words::Words};
+use crate::assess::{Assessment, Problem};
 use crate::model::{CudaVersions, Report, SCHEMA, Verdict};
 use crate::plan::Planned;
+
+/// A problem's message alone.
+pub fn message(assessment: &Assessment, problem: &Problem) -> String {
+    findings::wording(Words::for_machine(assessment.case), problem).message
+}
+
+/// Each reason why the verdict is not sure.
+pub fn doubts_of(assessment: &Assessment) -> Vec<String> {
+    let words = Words::for_machine(assessment.case);
+    assessment.doubts.iter().map(|doubt| doubts::because(words, &doubt.reason)).collect()
+}
 
 pub fn report(assessment: &Assessment, planned: &[Planned]) -> Report {
     let case = assessment.case;
@@ -32,6 +43,7 @@ pub fn report(assessment: &Assessment, planned: &[Planned]) -> Report {
             .collect(),
         findings: planned.iter().map(|planned| findings::finding(words, planned)).collect(),
         trials: case.snapshot.trials.iter().map(|record| record.trial.clone()).collect(),
+        changes: case.prospect().map(|it| it.changes.clone()).unwrap_or_default(),
         launches: case.snapshot.launches.clone(),
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! Results cross as JSON, from which the Python side builds its frozen types.
 
+mod before;
 mod environment;
 mod explain;
 mod glossary;
@@ -20,6 +21,7 @@ use serde::{Serialize, de::DeserializeOwned};
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     logging::start();
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    before::register(module)?;
     environment::register(module)?;
     explain::register(module)?;
     html::register(module)?;

@@ -19,13 +19,13 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
 }
 
 /// The verdict, and the whole report as JSON.
-type Answer = (&'static str, String);
+pub type Answer = (&'static str, String);
 
 /// Which packages to judge, and on which supposed GPUs and driver.
 #[pyclass(frozen, module = "gpucompat._core")]
-struct Question {
-    asked: Vec<String>,
-    what_if: WhatIf,
+pub struct Question {
+    pub asked: Vec<String>,
+    pub what_if: WhatIf,
 }
 
 #[pymethods]
@@ -41,12 +41,12 @@ impl Question {
 }
 
 impl Question {
-    fn answer(&self, snapshot: &Snapshot) -> Answer {
+    pub fn answer(&self, snapshot: &Snapshot) -> Answer {
         let report = check::diagnose(snapshot, &self.asked);
         (verdict_word(report.verdict), to_json(&report))
     }
 
-    fn load(&self, bytes: &[u8]) -> Result<Snapshot, saved::LoadError> {
+    pub fn load(&self, bytes: &[u8]) -> Result<Snapshot, saved::LoadError> {
         let mut snapshot = saved::load(bytes)?;
         self.what_if.apply(&mut snapshot);
         Ok(snapshot)

@@ -38,6 +38,7 @@ pub fn report(report: &Report, verbose: bool) -> String {
         blocks.push(format!("What if: {}.", escape(&report.assumptions.join("; "))));
     }
     blocks.extend(report.environment.iter().map(|it| escape(&environment::line(it))));
+    blocks.extend(environment::changes(report, verbose).map(|it| escape(&it)));
     let layers = report.layers.iter().map(|layer| {
         titles(&[layer.layer.title(), parts::status_mark(layer.status), &layer.detail])
     });

@@ -33,14 +33,26 @@ pub fn paint_of(verdict: Verdict) -> Paint {
     }
 }
 
-fn headline(report: &Report, style: Style) -> Vec<String> {
-    let word = format!("{}:", parts::verdict_word(report.verdict).to_uppercase());
-    let sentence = style.paint(Paint::Bold, &wrap(&report.summary, word.len() + 1));
-    let mut lines = vec![format!("{} {sentence}", style.paint(paint_of(report.verdict), &word))];
-    if !report.assumptions.is_empty() {
-        lines.push(wrap(&format!("What if: {}.", report.assumptions.join("; ")), 0));
+/// The first lines of any answer.
+pub fn verdict_lines(
+    verdict: Verdict,
+    summary: &str,
+    assumptions: &[String],
+    style: Style,
+) -> Vec<String> {
+    let word = format!("{}:", parts::verdict_word(verdict).to_uppercase());
+    let sentence = style.paint(Paint::Bold, &wrap(summary, word.len() + 1));
+    let mut lines = vec![format!("{} {sentence}", style.paint(paint_of(verdict), &word))];
+    if !assumptions.is_empty() {
+        lines.push(wrap(&format!("What if: {}.", assumptions.join("; ")), 0));
     }
+    lines
+}
+
+fn headline(report: &Report, style: Style) -> Vec<String> {
+    let mut lines = verdict_lines(report.verdict, &report.summary, &report.assumptions, style);
     lines.extend(report.environment.iter().map(super::environment::text));
+    lines.extend(super::environment::changes(report, style.verbose).map(|it| wrap(&it, 0)));
     lines
 }
 

@@ -7,6 +7,8 @@ use serde::Deserialize;
 
 use crate::model::{ComputeCapability, Release};
 
+/// NVIDIA's metapackage, whose extras pin the library wheels of one CUDA release.
+pub const METAPACKAGE: &str = "cuda-toolkit";
 /// From this major version on, most wheels drop the `-cuNN` suffix and share one folder.
 const FIRST_SHARED_LAYOUT: u32 = 13;
 

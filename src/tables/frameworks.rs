@@ -174,15 +174,12 @@ impl Lockstep {
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct PublishedBuild {
+    /// The distribution, with the extras that bring NVIDIA's libraries.
     pub requirement: String,
-    /// The first version for which `requirement` is valid. An installed version this new can be
-    /// kept.
-    pub since: Option<Release>,
-    pub cuda: u32,
-    pub oldest_gpu: ComputeCapability,
-    pub newest_gpu: Option<ComputeCapability>,
-    #[serde(default)]
-    pub linux_only: bool,
+    /// The first version for which `requirement` is valid.
+    pub since: Release,
+    /// The distribution that holds the GPU code, if that is a plug-in.
+    pub code_in: Option<String>,
     /// True if the requirement installs the newest cuDNN.
     #[serde(default)]
     pub brings_cudnn: bool,

@@ -7,6 +7,7 @@
 //!   name, [`instances`] a cloud's instance type, and [`flags`] spells the compiler options for an
 //!   architecture.
 //! - Software: [`cuda_releases`], [`cuda_wheels`], [`torch_builds`] and [`frameworks`].
+//!   [`catalogue`] holds what real wheels contain, and [`gpu_packages`] the names that matter.
 //! - Text: [`errors`] (error numbers), [`messages`] (patterns in logs) and [`glossary`].
 //!
 //! ```ignore
@@ -14,7 +15,9 @@
 //! ```
 
 pub mod amd_gpus;
+pub mod catalogue;
 pub mod compile_needs;
+pub mod conda_builds;
 pub mod cuda_releases;
 pub mod cuda_wheels;
 pub mod errors;
@@ -23,6 +26,7 @@ pub mod features;
 pub mod flags;
 pub mod frameworks;
 pub mod glossary;
+pub mod gpu_packages;
 pub mod instances;
 pub mod known_bad_pairs;
 pub mod messages;

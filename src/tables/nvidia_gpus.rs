@@ -58,6 +58,11 @@ impl Architecture {
     }
 }
 
+/// The last branch of the driver that supports this GPU, if support has ended.
+pub fn last_branch_of(gpu: &crate::model::Device) -> Option<u32> {
+    find(gpu.capability()?)?.last_branch
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

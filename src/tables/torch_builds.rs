@@ -6,7 +6,7 @@ use std::{collections::BTreeMap, sync::LazyLock};
 use serde::Deserialize;
 
 use super::frameworks::is_companion;
-use crate::model::{Image, Os, Package, Release, Snapshot, Toolkit, Vendor};
+use crate::model::{Device, Image, Package, Platform, Release, Snapshot, Toolkit, Vendor};
 
 #[derive(Debug, Deserialize)]
 pub struct Build {
@@ -33,9 +33,13 @@ impl Build {
 
     /// The build's images, or `None` if the build is not published for `platform`.
     pub fn images(&self, platform: &str) -> Option<Vec<Image>> {
-        let targets = self.targets.get(platform)?.split(' ');
-        Some(targets.map(|target| target.parse().expect("the unit tests read every row")).collect())
+        Some(parse_targets(self.targets.get(platform)?))
     }
+}
+
+pub(super) fn parse_targets(targets: &str) -> Vec<Image> {
+    let parse = |target: &str| target.parse().expect("the unit tests read every row");
+    targets.split(' ').map(parse).collect()
 }
 
 /// The releases that share a minor version.
@@ -52,9 +56,31 @@ pub struct Series {
     pub pypi: String,
     #[serde(default)]
     pub builds_without_torchaudio: Vec<String>,
+    /// The oldest glibc for each label's Linux wheels. `*` is the default.
+    glibc: BTreeMap<String, Release>,
+    /// The platforms on which torchvision's and torchaudio's versions have no label.
+    #[serde(default)]
+    unlabelled_companions: Vec<String>,
 }
 
 impl Series {
+    pub fn glibc(&self, label: &str) -> Release {
+        *self.glibc.get(label).unwrap_or(&self.glibc["*"])
+    }
+
+    /// The version that `name` has on the index of `label`, such as `0.22.1+cu126`.
+    pub fn version_on_index(
+        &self,
+        name: &str,
+        version: Release,
+        label: &str,
+        platform: &Platform,
+    ) -> String {
+        let is_unlabelled =
+            name != "torch" && self.unlabelled_companions.contains(&platform.name());
+        if is_unlabelled { version.to_string() } else { format!("{version}+{label}") }
+    }
+
     pub fn lacks_torchaudio(&self, label: &str) -> bool {
         self.builds_without_torchaudio.iter().any(|lacking| lacking == label)
     }
@@ -95,8 +121,28 @@ pub fn series_of(version: &str) -> Option<&'static Series> {
     if version.contains('+') { None } else { release(version).map(|(series, _)| series) }
 }
 
+/// The series that this release of torch or of a companion belongs to, the newest first.
+pub fn series_with<'a>(
+    name: &'a str,
+    release: &str,
+) -> impl Iterator<Item = &'static Series> + use<'a> {
+    let is_plain = release.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.');
+    let release = release.parse::<Release>().ok().filter(|_| is_plain);
+    all().iter().rev().filter(move |series| {
+        release.is_some() && series.releases.iter().any(|it| it.get(name).copied() == release)
+    })
+}
+
 pub fn index_of(label: &str) -> String {
-    format!("https://download.pytorch.org/whl/{label}")
+    index_at(None, label)
+}
+
+/// The index for a label, at PyTorch's own address or at a mirror's.
+pub fn index_at(mirror: Option<&str>, label: &str) -> String {
+    format!(
+        "{}/{label}",
+        mirror.unwrap_or("https://download.pytorch.org/whl").trim_end_matches('/')
+    )
 }
 
 /// One published build of one release, as it could be installed on a machine.
@@ -114,22 +160,42 @@ impl Offer {
         self.versions["torch"]
     }
 
+    /// False if a GPU could run it only from PTX for a far older architecture. Users report that
+    /// such a build hangs, and its math libraries have no code for the GPU.
+    pub fn is_sound_for<'a>(&self, mut gpus: impl Iterator<Item = &'a Device>) -> bool {
+        let majors = self.images.iter().filter_map(|it| Some(it.target.cuda()?.capability.major));
+        let newest = majors.max();
+        gpus.all(|gpu| gpu.capability().zip(newest).is_none_or(|(gpu, newest)| gpu.major <= newest))
+    }
+
     /// Such as `2.14.1+cu126`.
     pub fn torch_version(&self) -> String {
         format!("{}+{}", self.torch(), self.build.label)
     }
 }
 
+/// The build of this release that PyPI serves for the platform, if that is a GPU build.
+pub fn on_pypi(version: &str, platform: &Platform) -> Option<Offer> {
+    let (series, versions) = release(version)?;
+    let build = series.builds().find(|build| build.label == series.pypi)?;
+    let is_gpu_build = super::catalogue::find("torch", version, platform)?
+        .contents()
+        .libraries
+        .iter()
+        .any(|it| !it.library.code.is_empty());
+    Some(Offer {
+        series,
+        versions,
+        build,
+        images: build.images(&platform.name()).filter(|_| is_gpu_build)?,
+    })
+}
+
 /// A vendor's builds that exist for the snapshot's platform, Python and companions. Each series
 /// offers the installed release if it has that, and else its last.
 pub fn installable(snapshot: &Snapshot, vendor: Vendor) -> Vec<Offer> {
     let Snapshot { machine, software, .. } = snapshot;
-    let cpu = if machine.host.cpu.is_empty() { "x86_64" } else { &machine.host.cpu };
-    let platform = match machine.host.os {
-        Os::Windows => format!("windows-{cpu}"),
-        Os::Linux | Os::Unknown => format!("linux-{cpu}"),
-        Os::Macos => return Vec::new(),
-    };
+    let platform = Platform::of(&machine.host, software.python.version);
     let installed = software.package("torch").and_then(Package::release);
     let has_companion = software.packages.items().iter().any(|it| is_companion(&it.name));
     let has_audio = software.package("torchaudio").is_some();
@@ -146,7 +212,8 @@ pub fn installable(snapshot: &Snapshot, vendor: Vendor) -> Vec<Offer> {
         let same = series.releases.iter().find(|versions| Some(versions["torch"]) == installed);
         let Some(versions) = same.or(series.releases.last()) else { continue };
         for build in series.builds().filter(|build| build.vendor() == vendor) {
-            if let Some(images) = build.images(&platform)
+            if let Some(images) = build.images(&platform.name())
+                && platform.has_glibc(Some(series.glibc(&build.label)))
                 && !(has_audio && series.lacks_torchaudio(&build.label))
             {
                 offers.push(Offer { series, versions, build, images });

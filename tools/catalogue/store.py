@@ -1,8 +1,8 @@
 """Writes and reads the catalogue's zip file. `src/tables/catalogue` reads it in the product.
 
-Each package has three members, each a zstd stream with one line of JSON for each build:
-`NAME/builds` (versions and wheels), `NAME/contents` and `NAME/symbols`. The member `date` holds the
-day on which the index was listed.
+Each package has four members, each a zstd stream of lines of JSON. `NAME/builds` (versions and
+wheels), `NAME/contents` and `NAME/symbols` have a line for each build, and `NAME/groups` has one for
+each group of symbols. The member `date` holds the day on which the index was listed.
 """
 
 import json
@@ -12,11 +12,12 @@ from pathlib import Path
 
 import zstandard
 
+from . import symbols
 from .index import Build
 
-_PARTS = ("builds", "contents", "symbols")
-# The product holds a window in memory. This one spans two rows of torch's symbols.
-_COMPRESSION = zstandard.ZstdCompressionParameters.from_level(19, window_log=20)
+_PARTS = ("builds", "contents", "symbols", "groups")
+# The product holds a window in memory. This one spans many rows.
+_COMPRESSION = zstandard.ZstdCompressionParameters.from_level(19, window_log=19)
 HASH_DIGITS = 8
 
 
@@ -38,26 +39,32 @@ def load(path: Path) -> dict[str, Reading]:
     readings = {}
     with zipfile.ZipFile(path) as archive:
         for package in {name.split("/")[0] for name in archive.namelist() if "/" in name}:
-            parts = (zstandard.decompress(archive.read(f"{package}/{part}")) for part in _PARTS)
-            for build, *reading in zip(*(part.decode().split("\n") for part in parts), strict=True):
+            builds, contents, rows, groups = (
+                zstandard.decompress(archive.read(f"{package}/{part}")).decode().split("\n")[:-1]
+                for part in _PARTS
+            )
+            for build, *texts in zip(builds, contents, symbols.unpack(rows, groups), strict=True):
                 for file in json.loads(build)["files"]:
-                    readings[key(package, file["sha256"])] = Reading(*reading)
+                    readings[key(package, file["sha256"])] = Reading(*texts)
     return readings
 
 
 def save(path: Path, date: str, rows: list[tuple[Build, Reading]]) -> None:
     """Replaces the file in one step. The same rows and date give the same bytes."""
-    lines: dict[str, list[str]] = {}
-    for build, reading in rows:
-        row = (_describe(build, reading), reading.contents, reading.symbols)
-        for part, line in zip(_PARTS, row, strict=True):
-            lines.setdefault(f"{build.package}/{part}", []).append(line)
     compressor = zstandard.ZstdCompressor(compression_params=_COMPRESSION)
     draft = path.with_suffix(".draft")
     with zipfile.ZipFile(draft, "w") as archive:
         archive.writestr(zipfile.ZipInfo("date"), date)
-        for name, member in sorted(lines.items()):
-            archive.writestr(zipfile.ZipInfo(name), compressor.compress("\n".join(member).encode()))
+        for package in sorted({build.package for build, _ in rows}):
+            own = [(build, reading) for build, reading in rows if build.package == package]
+            members = (
+                [_describe(*row) for row in own],
+                [reading.contents for _, reading in own],
+                *symbols.pack([reading.symbols for _, reading in own]),
+            )
+            for part, lines in zip(_PARTS, members, strict=True):
+                text = "".join(f"{line}\n" for line in lines).encode()
+                archive.writestr(zipfile.ZipInfo(f"{package}/{part}"), compressor.compress(text))
     draft.replace(path)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from .. import _engine
-from . import exit_status, output
+from . import exit_status, machines, output
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -21,18 +21,19 @@ def add_question_arguments(parser: argparse.ArgumentParser) -> None:
 
     parser.add_argument("--python", metavar="PATH", help=PYTHON_HELP)
     parser.add_argument(
-        "--gpu",
-        action="append",
-        default=[],
-        help='what if the GPU were "RTX 5090", sm_120, 12.0 or gfx1201; repeatable',
+        "-r",
+        "--requirements",
+        metavar="FILE",
+        help="judge what a lock file, requirements file or project would install",
     )
     parser.add_argument(
-        "--driver",
-        action="append",
-        default=[],
-        metavar="VERSION",
-        help='what if the driver were 570, 570.86.10 or "CUDA 12.8"; repeat it for each GPU',
+        "--install",
+        nargs="+",
+        action="extend",
+        metavar="SPEC",
+        help="judge the environment as it would be after installing these; installs nothing",
     )
+    machines.add_what_if(parser)
     other_machine = parser.add_mutually_exclusive_group()
     other_machine.add_argument(
         "--log",
@@ -41,13 +42,8 @@ def add_question_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="judge a pasted error or tool output; - is standard input; several are one text",
     )
-    other_machine.add_argument(
-        "--snapshot",
-        nargs="+",
-        action="extend",
-        metavar="FILE",
-        help="judge a saved machine; several files, or a folder of them, give one report",
-    )
+    meaning = "judge a saved machine; several files, or a folder of them, give one report"
+    machines.add_snapshot(other_machine, meaning)
     parser.add_argument("--launch", action="store_true", help="also run a test kernel on each GPU")
     parser.add_argument(
         "--run", action="store_true", help="confirm by running each framework in a child process"
@@ -55,6 +51,7 @@ def add_question_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--timeout", type=float, metavar="SECONDS", help="how long to wait for a driver"
     )
+    machines.add_file_options(parser)
 
 
 def run(options: argparse.Namespace) -> int:
@@ -84,28 +81,14 @@ def diagnose(options: argparse.Namespace, *, search: bool) -> tuple[str, str, bo
         from_command_line=True,
     )
     log = None if options.log is None else _logs(options.log)
-    snapshot = None if options.snapshot is None else _snapshots(options.snapshot)
-    return *_engine.diagnose(request, log=log, snapshot=snapshot), isinstance(snapshot, list)
-
-
-def _source(name: str) -> object:
-    from pathlib import Path
-
-    from .._snapshot.files import StandardInput
-
-    return StandardInput() if name == "-" else Path(name)
+    snapshot = machines.snapshots(options.snapshot)
+    target = machines.target(options, options.requirements, options.install or [])
+    answer = _engine.diagnose(request, log=log, snapshot=snapshot, target=target)
+    return *answer, isinstance(snapshot, list)
 
 
 def _logs(names: list[str]) -> object:
     from .._snapshot.logs import Several
 
-    sources = [_source(name) for name in dict.fromkeys(names)]
+    sources = [machines.source(name) for name in dict.fromkeys(names)]
     return Several(sources) if len(sources) > 1 else sources[0]
-
-
-def _snapshots(names: list[str]) -> object:
-    """Returns a single source if one file was named, and otherwise a list of sources."""
-    from .._snapshot.saved import expand_folders
-
-    sources = [_source(name) for name in names]
-    return expand_folders(sources if len(sources) > 1 else sources[0])

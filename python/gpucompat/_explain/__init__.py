@@ -11,13 +11,16 @@ from typing import TYPE_CHECKING, Any, TypedDict, overload
 
 from .. import _core, _display, _engine
 from .._errors import UsageError
+from .._target import Target
+from .arguments import driver_text, string_list
 from .cluster import ClusterReport
-from .report import Finding, Fix, Package, Report, Trial, VersionComparison
+from .report import Change, Finding, Fix, Package, Report, Trial, VersionComparison
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 __all__ = [
+    "Change",
     "ClusterReport",
     "Finding",
     "Fix",
@@ -43,6 +46,13 @@ class _Options(TypedDict, total=False):
     launch: bool
     run: bool
     timeout: float | None
+    requirements: _Path | None
+    install: str | Iterable[str] | None
+    python_version: str | None
+    platform: str | None
+    extras: str | Iterable[str] | None
+    groups: str | Iterable[str] | None
+    resolve: bool
 
 
 @overload
@@ -69,6 +79,13 @@ def check(
     launch: bool = False,
     run: bool = False,
     timeout: float | None = None,
+    requirements: _Path | None = None,
+    install: str | Iterable[str] | None = None,
+    python_version: str | None = None,
+    platform: str | None = None,
+    extras: str | Iterable[str] | None = None,
+    groups: str | Iterable[str] | None = None,
+    resolve: bool = False,
 ) -> Report | ClusterReport:
     """Returns a report on whether the GPUs will run the installed packages. Prints nothing.
 
@@ -88,14 +105,21 @@ def check(
         launch: Also run a small test kernel on each GPU.
         run: Confirm the verdict by running each framework in a child process.
         timeout: The seconds to wait for a driver.
+        requirements: A lock or requirements file. The environment that it would make is judged.
+        install: Requirements. The environment is judged as it would be after installing them.
+        python_version: For `requirements`, such as "3.12". The default is the machine's.
+        platform: For `requirements`: "linux-x86_64", "linux-aarch64" or "windows-x86_64".
+        extras: The project's extras that `requirements` is installed with.
+        groups: Its dependency groups, besides the default ones.
+        resolve: Use the network for a pinned or locked file too, to read what is not known.
     """
     if python is not None and not isinstance(python, str | os.PathLike):
         raise UsageError(f"python must be a path, not {python!r}")
     request = _engine.Request(
         python=python,
-        packages=_string_list("packages", packages),
-        gpus=_string_list("gpu", gpu),
-        driver=_driver_text(driver),
+        packages=string_list("packages", packages),
+        gpus=string_list("gpu", gpu),
+        driver=driver_text(driver),
         timeout=timeout,
         launch=launch,
         run=run,
@@ -104,7 +128,16 @@ def check(
         from .._snapshot.saved import expand_folders
 
         snapshot = expand_folders(snapshot)
-    _, report = _engine.diagnose(request, log=log, snapshot=snapshot)
+    target = Target(
+        requirements=requirements,
+        install=string_list("install", install),
+        python_version=python_version,
+        platform=platform,
+        extras=string_list("extras", extras),
+        groups=string_list("groups", groups),
+        resolve=resolve,
+    )
+    _, report = _engine.diagnose(request, log=log, snapshot=snapshot, target=target)
     kind = ClusterReport if isinstance(snapshot, list | tuple) else Report
     return kind.from_dict(json.loads(report))
 
@@ -134,6 +167,13 @@ def explain(
     launch: bool = False,
     run: bool = False,
     timeout: float | None = None,
+    requirements: _Path | None = None,
+    install: str | Iterable[str] | None = None,
+    python_version: str | None = None,
+    platform: str | None = None,
+    extras: str | Iterable[str] | None = None,
+    groups: str | Iterable[str] | None = None,
+    resolve: bool = False,
     verbose: bool = False,
 ) -> Report | ClusterReport:
     """Runs `check`, shows the report, and returns it."""
@@ -147,6 +187,13 @@ def explain(
         launch=launch,
         run=run,
         timeout=timeout,
+        requirements=requirements,
+        install=install,
+        python_version=python_version,
+        platform=platform,
+        extras=extras,
+        groups=groups,
+        resolve=resolve,
     )
     _display.show(report, verbose)
     return report
@@ -157,23 +204,3 @@ def compare_versions(runtime: str, driver: str) -> VersionComparison:
     return VersionComparison.from_dict(
         json.loads(_core.compare_versions(str(runtime), str(driver)))
     )
-
-
-def _driver_text(driver: object) -> str | None:
-    if isinstance(driver, Iterable) and not isinstance(driver, str | bytes):
-        return _engine.joined_drivers(_string_list("driver", driver))
-    return None if driver is None else str(driver)
-
-
-def _string_list(name: str, value: object) -> list[str]:
-    """Converts the argument `name`, which is None, one value or an iterable, to a list."""
-    if value is None:
-        return []
-    items = (
-        list(value)
-        if isinstance(value, Iterable) and not isinstance(value, str | bytes)
-        else [value]
-    )
-    if not all(isinstance(item, str | int | float) for item in items):
-        raise UsageError(f"{name} must be a string or a list of strings, not {value!r}")
-    return [str(item) for item in items]

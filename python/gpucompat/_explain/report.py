@@ -96,6 +96,15 @@ class Launch(Record):
 
 
 @dataclass(frozen=True)
+class Change(Record):
+    """A package whose version changes. None means that it is not there."""
+
+    name: str
+    old: str | None
+    new: str | None
+
+
+@dataclass(frozen=True)
 class Trial(Record):
     """What became of a package's real run on one GPU."""
 
@@ -133,6 +142,7 @@ class Report(Record):
     launches: list[Launch]
     environment: Environment | None = None
     trials: list[Trial] = field(default_factory=list)
+    changes: list[Change] = field(default_factory=list)
 
     def to_text(self, *, verbose: bool = False, colour: bool = False) -> str:
         """The report as `explain` shows it on a terminal."""

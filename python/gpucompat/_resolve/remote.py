@@ -59,7 +59,9 @@ def _get(url: str, offset: int, length: int, on_bytes: Callable[[int], None]) ->
         raise RemoteError(f"{host} could not be reached{proxy}: {why}") from None
 
 
-def _body(response: http.client.HTTPResponse, length: int, on_bytes: Callable[[int], None]) -> bytes:
+def _body(
+    response: http.client.HTTPResponse, length: int, on_bytes: Callable[[int], None]
+) -> bytes:
     chunks, deadline = [], time.monotonic() + _REQUEST_SECONDS
     while length > 0:
         chunk = response.read(min(length, _CHUNK_BYTES))

@@ -1,4 +1,4 @@
-"""Writes a snapshot to the path that the user names."""
+"""Writes a snapshot or a file of pins to the path that the user names."""
 
 import contextlib
 import os
@@ -26,6 +26,13 @@ def write(path: "str | os.PathLike[str]", text: str) -> None:
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", None) or error
         raise UsageError(f"{name_of(path)} cannot be written: {cause}") from None
+
+
+def refuse_same(path: str, source: str | None) -> None:
+    """Raises if writing to `path` would replace the input `source`."""
+    with contextlib.suppress(OSError):
+        if source is not None and os.path.samefile(path, source):
+            raise UsageError(f"{name_of(path)} is the input too; write to another file")
 
 
 def _descriptor_behind(path: str) -> int | None:

@@ -70,12 +70,12 @@ def diagnose_several(sources: Sequence[object], question: "_core.Question") -> t
     if not sources:
         raise UsageError("there is no snapshot to judge")
     survey = _core.Survey()
-    for name, source in zip(_node_names(sources), sources, strict=True):
+    for name, source in zip(node_names(sources), sources, strict=True):
         survey.add(name, read(source)[1], question)
     return survey.finish()
 
 
-def _node_names(sources: Sequence[object]) -> list[str]:
+def node_names(sources: Sequence[object]) -> list[str]:
     """Names each node after its file, because a snapshot holds no host name."""
     paths = [
         name_of(source) if isinstance(source, str | os.PathLike) else f"snapshot-{position}"

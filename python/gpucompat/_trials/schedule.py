@@ -11,11 +11,11 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from .._status_line import StatusLine
 from . import capacity, outcome, scratch, variables
 from .child import protocol
 from .model import Job, Json, Result
 from .process import Child
-from .progress import Progress
 
 _POLL_SECONDS = 0.02
 
@@ -47,7 +47,7 @@ class _Pool:
     def __init__(self, snapshot: Json, timeout: float, signals: list[int]) -> None:
         self._snapshot, self._timeout, self._signals = snapshot, timeout, signals
         self._running: dict[Job, _Attempt] = {}
-        self._progress = Progress()
+        self._progress = StatusLine()
         self.results: dict[Job, Result] = {}
         self.crowded_out: list[Job] = []
 
@@ -59,7 +59,8 @@ class _Pool:
                 if len(self._running) < width and on_its_gpu < capacity.of_gpu(job.gpu):
                     waiting.remove(job)
                     self._start(job)
-            self._progress.show(self._running)
+            if names := dict.fromkeys(job.package or job.kind for job in self._running):
+                self._progress.show(f"running {', '.join(names)}")
             time.sleep(_POLL_SECONDS)
             for attempt in self._running.values():
                 attempt.had_company |= len(self._running) > 1

@@ -124,8 +124,7 @@ fn why_cpu_only(package: &Package, software: &Software) -> Option<WhyCpuOnly> {
         return Some(WhyCpuOnly::NoGpuVersion);
     }
     let row = frameworks::find(&package.name)?;
-    let files_were_read =
-        package.provenance == Provenance::Installed && !package.has_unreadable_library();
+    let files_were_read = package.provenance.has_files() && !package.has_unreadable_library();
     let has_plug_in = plug_ins(package, software)
         .any(|plug_in| plug_in.name != "jaxlib" || !plug_in.libraries.is_empty())
         || row.other_accelerators.iter().any(|name| software.package(name).is_some());

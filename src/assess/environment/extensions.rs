@@ -121,9 +121,9 @@ fn other_cuda<'a>(
     Some(TorchMismatch::Cuda { built_for, of_torch, minor_matters, lost_runtime })
 }
 
-/// Compares a companion in a text with torch by the table of releases, since it has no files.
+/// Compares a companion from a text or a table with torch by the table of releases, since it has no files.
 fn other_release<'a>(package: &Package, torch: &Package) -> Option<TorchMismatch<'a>> {
-    if package.provenance != Provenance::Text {
+    if !matches!(package.provenance, Provenance::Text | Provenance::Table) {
         return None;
     }
     let stable_from = frameworks::find(&package.name)?.stable_abi_from?;

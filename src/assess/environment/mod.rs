@@ -38,6 +38,10 @@ pub(super) fn judge(assessment: &mut Assessment) {
 
     let software = &case.snapshot.software;
     let absent = case.asked.iter().filter(|name| software.package(name).is_none());
+    let is_unread = |name: &String| {
+        case.prospect().is_some_and(|it| it.unjudged.iter().any(|it| it.name == *name))
+    };
+    let absent = absent.filter(|name| !is_unread(name));
     assessment.doubts.extend(absent.map(|name| Doubt::general(Reason::NotInstalled(name))));
     // A text need not list any package.
     if software.packages.is_unknown() && !case.is_excerpt() {

@@ -7,7 +7,7 @@ use crate::assess::{
     judged::{JudgedPackage, Note},
     problem::{Fault, Impact, Problem},
 };
-use crate::model::{Device, Provenance, Vendor, Verdict, group_alike};
+use crate::model::{Device, Vendor, Verdict, group_alike};
 use crate::tables::features::{self, Feature};
 
 pub fn judge(assessment: &mut Assessment) {
@@ -46,7 +46,7 @@ pub fn judge(assessment: &mut Assessment) {
 
 /// Features are listed only for an installed package. A log or a wheel does not ask about them.
 fn is_installed_and_runs(assessment: &Assessment, judged: &JudgedPackage, gpu: &Device) -> bool {
-    judged.package.provenance == Provenance::Installed
+    judged.package.provenance.has_files()
         && judged
             .cell_on(gpu)
             .is_some_and(|cell| assessment.outcome(judged, cell).verdict() == Verdict::Runs)

@@ -6,7 +6,7 @@ use crate::assess::{
     problem::{Fault, Impact, Problem},
 };
 use crate::fit::package::is_vendor_package;
-use crate::model::{Package, Provenance};
+use crate::model::Package;
 use crate::tables::{cuda_wheels, frameworks};
 
 pub fn judge<'a>(assessment: &Assessment<'a>) -> Vec<Problem<'a>> {
@@ -94,14 +94,14 @@ fn either_serves(assessment: &Assessment, pair: [&Package; 2]) -> bool {
     let loadings = assessment.case.packages().flat_map(|package| &package.loading);
     let mut unmet = loadings.flat_map(|loading| &loading.unmet);
     row.stands_alone
-        && pair.iter().all(|wheel| wheel.provenance == Provenance::Installed)
+        && pair.iter().all(|wheel| wheel.provenance.has_files())
         && pair.into_iter().filter(|wheel| wheel.overwritten != Some(true)).all(starts)
         && !unmet.any(|it| it.name.contains(&row.stem))
 }
 
 /// True if the package requires the wheel. With no metadata, its CUDA version has to tell.
 fn uses(package: &Package, wheel: &Package) -> bool {
-    if package.provenance == Provenance::Installed {
+    if package.provenance.has_files() {
         return package.requires_wheels.contains_key(&wheel.name);
     }
     package.cuda.value().is_some_and(|cuda| wheel.name.ends_with(&format!("-cu{}", cuda.major)))

@@ -17,6 +17,7 @@ use goblin::elf::{
 
 use super::{elf::Elf, gnu_hash::GnuHash, strings::Strings};
 use crate::binary::{Region, Result, source::Fields};
+use crate::model::contents::Linking;
 
 /// The limit on dynamic tags and on symbol versions, far above what any real file has.
 const MOST_NAMES: usize = 4096;
@@ -46,7 +47,7 @@ pub struct VersionNeed {
     pub weak: bool,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Symbol {
     pub name: String,
     pub version: Option<String>,
@@ -89,6 +90,15 @@ impl<'a> Dynamic<'a> {
         (dynamic.soname, dynamic.rpath, dynamic.runpath) =
             (string(DT_SONAME)?, string(DT_RPATH)?, string(DT_RUNPATH)?);
         Ok(dynamic)
+    }
+
+    pub fn linking(&self) -> Linking {
+        Linking {
+            machine: (self.machine, self.is_64_bit),
+            soname: self.soname.clone(),
+            rpath: self.rpath.clone(),
+            runpath: self.runpath.clone(),
+        }
     }
 
     pub fn version_needs(&self) -> Result<Vec<VersionNeed>> {

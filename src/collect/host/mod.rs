@@ -28,6 +28,7 @@ pub fn collect(variables: &Variables) -> Machine {
     let mut machine = Machine::default();
     machine.host.os = os::THIS;
     std::env::consts::ARCH.clone_into(&mut machine.host.cpu);
+    machine.host.glibc = os::glibc();
     machine.host.variables = variables.listed();
     machine.host.late_library_path = variables.late_library_path();
     machine.host.nvcc = nvcc::find(variables);

@@ -40,6 +40,7 @@ const READ_AT_START: [&str; 2] = [LIBRARY_PATH, "LD_PRELOAD"];
 type Map = BTreeMap<String, String>;
 
 /// The variables as they take effect in this process.
+#[derive(Default)]
 pub struct Variables {
     now: Map,
     at_start: Option<Map>,

@@ -196,7 +196,11 @@ impl Parts {
         packages::describe_imports(&mut self.package, &top_level, &|path| {
             self.sources.get(path).cloned()
         });
-        packages::describe_build(&mut self.package, self.version_file.as_deref(), built_with);
+        crate::fit::describe::describe_build(
+            &mut self.package,
+            self.version_file.as_deref(),
+            built_with,
+        );
         infer_vendor_package_cuda(&mut self.package, built_with);
         Subject { path: self.path, package: self.package, beside: Vec::new(), notes }
     }

@@ -16,6 +16,7 @@ use super::{
     symbols::{self, asked_of},
 };
 use crate::binary::Symbol;
+use crate::collect::files::Files;
 use crate::model::loading::{Found, Helper, LoadFailure, Moment, Route, Unmet};
 use crate::tables::frameworks::{self, is_torch_library};
 
@@ -36,7 +37,11 @@ pub struct Attempt<'a> {
     pub required_module_fails: bool,
 }
 
-impl Attempt<'_> {
+impl<'a> Attempt<'a> {
+    pub fn files(&self) -> &'a Files {
+        &self.inventory.system.files
+    }
+
     pub fn missing_names(&self) -> Vec<String> {
         let missing =
             self.unmet.iter().filter(|unmet| matches!(unmet.problem, LoadFailure::Missing { .. }));
@@ -152,7 +157,7 @@ impl Attempt<'_> {
         let fitting_copy = self.copy_defining(
             &missing.name,
             &missing.needed_by,
-            &symbols::required(&missing.needed_by),
+            &self.files().required_symbols(&missing.needed_by.path),
         );
         Unmet {
             needed_by: missing.needed_by.file_name().to_owned(),
@@ -169,7 +174,7 @@ impl Attempt<'_> {
             let mut wanted = asked_of(name, required);
             self.objects.get(path).is_some_and(|copy| copy.machine == dependent.machine)
                 && (wanted.is_empty()
-                    || symbols::drop_defined(&mut wanted, path) && wanted.is_empty())
+                    || self.files().drop_defined(&mut wanted, path) && wanted.is_empty())
         };
         let path = self.inventory.copies(name).find(fits)?;
         Some(self.inventory.describe(name, &path, Route::Package))
@@ -199,7 +204,7 @@ impl Attempt<'_> {
         if built_separately.is_empty() && !links_to_other_torch {
             return Vec::new();
         }
-        let required = symbols::required(dependent);
+        let required = self.files().required_symbols(&dependent.path);
         let unmet = |name: &str, problem, fitting_copy| Unmet {
             name: name.to_owned(),
             needed_by: dependent.file_name().to_owned(),
@@ -231,14 +236,15 @@ impl Attempt<'_> {
         // The package's Python code may load one of its own libraries with `RTLD_GLOBAL`.
         for file in self.importer.files {
             if !lacking.is_empty() {
-                symbols::drop_defined(&mut lacking, file);
+                self.files().drop_defined(&mut lacking, file);
             }
         }
         let c10 = self.process.loaded_as("libc10.so");
         (!lacking.is_empty()).then(|| LoadFailure::TorchLacks {
             symbols: symbols::summarise(&lacking),
             cxx11_in_extension: symbols::cxx11_in_extension(&asked),
-            cxx11_in_torch: c10.and_then(|c10| symbols::cxx11_in_torch(&c10.object)),
+            cxx11_in_torch: c10
+                .and_then(|c10| symbols::cxx11_in_torch(self.files(), &c10.object.path)),
         })
     }
 
@@ -261,7 +267,8 @@ impl Attempt<'_> {
         };
         for mapped in likely.into_iter().chain(others).filter(is_first) {
             if wanted.is_empty()
-                || !symbols::drop_defined(&mut wanted, &mapped.object.path) && should_define(mapped)
+                || !self.files().drop_defined(&mut wanted, &mapped.object.path)
+                    && should_define(mapped)
             {
                 return Vec::new();
             }

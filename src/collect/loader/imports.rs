@@ -4,22 +4,23 @@
 use std::path::Path;
 
 use super::object::file_name;
-use crate::collect::metadata;
+use crate::collect::files::Files;
 
 /// Whether a top-level `__init__.py` in `site` imports `module`, outside any `try` or `if`.
-pub fn is_always_imported(site: &Path, module: &Path) -> bool {
+pub fn is_always_imported(files: &Files, site: &Path, module: &Path) -> bool {
     let Some(folder) = module.parent().filter(|folder| folder.parent() == Some(site)) else {
         return false;
     };
     let stem = file_name(module).split('.').next().unwrap_or_default();
-    metadata::read(&folder.join("__init__.py"))
+    files
+        .read(&folder.join("__init__.py"))
         .is_some_and(|source| source.lines().any(|line| imports(line, file_name(folder), stem)))
 }
 
 /// True if `module` is in no package with an `__init__.py`, which could catch its import error.
-pub fn is_imported_directly(site: &Path, module: &Path) -> bool {
+pub fn is_imported_directly(files: &Files, site: &Path, module: &Path) -> bool {
     let mut folders = module.ancestors().skip(1).take_while(|folder| *folder != site);
-    folders.all(|folder| !folder.join("__init__.py").is_file())
+    folders.all(|folder| !files.is_file(&folder.join("__init__.py")))
 }
 
 /// True if `line` is an unindented import of `package.module`.

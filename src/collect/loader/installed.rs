@@ -5,11 +5,12 @@
 use std::path::{Path, PathBuf};
 
 use super::{object::file_name, system::System};
-use crate::collect::metadata;
+use crate::collect::files::Files;
 use crate::fit::package::is_vendor_package;
 use crate::model::requirement;
 use crate::model::{
-    Package,
+    Package, Provenance,
+    assignment::definition,
     loading::{Found, Route},
 };
 use crate::tables::frameworks;
@@ -18,6 +19,7 @@ use crate::tables::frameworks;
 pub struct Installed<'a> {
     pub package: &'a Package,
     pub files: &'a [PathBuf],
+    pub on: &'a Files,
 }
 
 impl Installed<'_> {
@@ -27,14 +29,22 @@ impl Installed<'_> {
         self.files.iter().find(|path| {
             frameworks::matches(name, file_name(path))
                 && path.parent().is_some_and(|parent| parent.ends_with(folder))
-                && path.is_file()
+                && self.on.is_file(path)
         })
     }
 
     /// True if `other` is this package, or the exact version of a wheel that this package pins.
     pub fn was_built_with(&self, other: &Package) -> bool {
         let pin = self.package.requires_wheels.get(&other.name);
+        // A label marks a build from another index, which a pin on the release does not tell apart.
+        let is_pypis =
+            |it: &Package| it.provenance == Provenance::Wheel && !it.version.contains('+');
+        let is_its_torch = other.name == "torch"
+            && is_pypis(other)
+            && is_pypis(self.package)
+            && self.package.is_pinned_to_torch(&other.version);
         other.name == self.package.name
+            || is_its_torch
             || pin.is_some_and(|pin| requirement::is_pinned_to(pin, &other.version))
     }
 }
@@ -57,26 +67,29 @@ impl<'a> Inventory<'a> {
         };
         // Comparing bytes is much faster than comparing paths.
         claiming(&|file| file.as_os_str() == path.as_os_str()).or_else(|| {
-            let real = path.canonicalize().ok()?;
+            let real = self.system.files.real_path(path)?;
             let is_named_alike = |file: &PathBuf| {
                 file.file_name() == real.file_name() || file.file_name() == path.file_name()
             };
             claiming(&|file| {
-                is_named_alike(file) && file.canonicalize().is_ok_and(|file| file == real)
+                is_named_alike(file)
+                    && self.system.files.real_path(file).is_some_and(|file| file == real)
             })
         })
     }
 
     /// The file at `path` with its version and its owner, as a report shows it.
     pub fn describe(&self, name: &str, path: &Path, route: Route) -> Found {
-        let owner = self.owner(path);
+        let (owner, files) = (self.owner(path), &self.system.files);
         let of_wheel =
             || owner.filter(|owner| is_vendor_package(owner)).map(|owner| owner.version.clone());
         Found {
             name: name.to_owned(),
             path: path.display().to_string(),
             route,
-            version: version_in_name(path).or_else(of_wheel).or_else(|| cudnn_header_version(path)),
+            version: version_in_name(files, path)
+                .or_else(of_wheel)
+                .or_else(|| cudnn_header_version(files, path)),
             owner: owner.map(|owner| owner.name.clone()),
         }
     }
@@ -90,7 +103,7 @@ impl<'a> Inventory<'a> {
             .into_iter()
             .map(move |folder| folder.join(name))
             .chain(listed)
-            .filter(|path| path.is_file())
+            .filter(|path| self.system.files.is_file(path))
     }
 
     /// All known files called `name`: the environment's first, then the system's.
@@ -99,25 +112,26 @@ impl<'a> Inventory<'a> {
             self.system.toolkit_folders().into_iter().chain(self.system.library_path.clone());
         let elsewhere =
             folders.map(move |folder| folder.join(name)).chain(self.system.system_candidates(name));
-        self.environment_copies(name).chain(elsewhere.filter(|path| path.is_file()))
+        self.environment_copies(name)
+            .chain(elsewhere.filter(|path| self.system.files.is_file(path)))
     }
 }
 
 /// The full version in the name of a link's target: 9.1.0 for a link to `libcudnn.so.9.1.0`.
-pub fn version_in_name(path: &Path) -> Option<String> {
-    let real = path.canonicalize().ok()?;
+pub fn version_in_name(files: &Files, path: &Path) -> Option<String> {
+    let real = files.real_path(path)?;
     let version = file_name(&real).split_once(".so.")?.1;
     (version.split('.').count() > 2).then(|| version.to_owned())
 }
 
 /// The version in the `cudnn_version.h` that was installed with a cuDNN library.
-fn cudnn_header_version(library: &Path) -> Option<String> {
+fn cudnn_header_version(files: &Files, library: &Path) -> Option<String> {
     if !file_name(library).contains("cudnn") {
         return None;
     }
     let home = library.parent()?.parent()?;
-    let header = metadata::read(&home.join("include/cudnn_version.h"))?;
-    let number = |name| metadata::definition(&header, name);
+    let header = files.read(&home.join("include/cudnn_version.h"))?;
+    let number = |name| definition(&header, name);
     Some(format!(
         "{}.{}.{}",
         number("CUDNN_MAJOR")?,

@@ -58,9 +58,10 @@ fn follow_all(
     cancelled: &mut dyn FnMut() -> bool,
 ) -> Vec<Vec<Loading>> {
     let packages = software.packages.items().iter().zip(files);
-    let installed: Vec<_> = packages.map(|(package, files)| Installed { package, files }).collect();
+    let installed: Vec<_> =
+        packages.map(|(package, files)| Installed { package, files, on: &system.files }).collect();
     let (inventory, objects) =
-        (Inventory { system, installed: &installed }, Objects::new(system.windows));
+        (Inventory { system, installed: &installed }, Objects::new(&system.files, system.windows));
     let mut predictor = Predictor {
         inventory: &inventory,
         objects: &objects,

@@ -5,11 +5,11 @@
 use std::{
     cell::RefCell,
     collections::HashMap,
-    path::{Component, Path, PathBuf},
+    path::{Path, PathBuf},
     rc::Rc,
 };
 
-use crate::binary::{self, Dynamic, FileSource, Region};
+use crate::collect::files::{Files, tidy};
 
 /// One shared library or executable.
 #[derive(Debug, Default)]
@@ -26,26 +26,23 @@ pub struct Object {
 }
 
 impl Object {
-    fn read(path: &Path, windows: bool) -> Self {
+    fn read(files: &Files, path: &Path, windows: bool) -> Self {
         let opaque = || Self { path: path.to_owned(), ..Self::default() };
         if windows {
-            let needed = binary::scan_library(path).map(|scan| scan.needed).unwrap_or_default();
-            return Self { needed, ..opaque() };
+            return Self { needed: files.imports(path).unwrap_or_default(), ..opaque() };
         }
         let origin = path.parent().unwrap_or(path);
-        let described = with_dynamic(path, |dynamic| {
-            let runpath = dynamic.runpath.as_deref().map(|list| folders(list, origin));
-            let rpath = if runpath.is_some() { None } else { dynamic.rpath.as_deref() };
-            Some(Self {
-                machine: Some((dynamic.machine, dynamic.is_64_bit)),
-                soname: dynamic.soname.clone(),
-                needed: dynamic.needed.clone(),
-                rpath: rpath.map(|list| folders(list, origin)).unwrap_or_default(),
-                runpath,
-                ..opaque()
-            })
-        });
-        described.unwrap_or_else(opaque)
+        let Some((linking, needed)) = files.linking(path) else { return opaque() };
+        let runpath = linking.runpath.map(|list| folders(&list, origin));
+        let rpath = if runpath.is_some() { None } else { linking.rpath };
+        Self {
+            machine: Some(linking.machine),
+            soname: linking.soname,
+            needed,
+            rpath: rpath.map(|list| folders(&list, origin)).unwrap_or_default(),
+            runpath,
+            ..opaque()
+        }
     }
 
     pub fn file_name(&self) -> &str {
@@ -55,12 +52,6 @@ impl Object {
 
 pub fn file_name(path: &Path) -> &str {
     path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
-}
-
-/// Calls `ask` with the file's dynamic section. `None` if the file is not a readable ELF file.
-pub fn with_dynamic<T>(path: &Path, ask: impl FnOnce(&Dynamic) -> Option<T>) -> Option<T> {
-    let file = FileSource::open(path).ok()?;
-    ask(&Dynamic::read(Region::of(&file)).ok()?)
 }
 
 /// The folders of an RPATH, a RUNPATH or `LD_LIBRARY_PATH`. An empty entry is the working folder.
@@ -89,38 +80,25 @@ pub fn folders(list: &str, origin: &Path) -> Vec<PathBuf> {
     found
 }
 
-/// The path with each `..` resolved, for display. A `..` after a link stays, as it leads elsewhere.
-pub fn tidy(path: &Path) -> PathBuf {
-    let mut tidied = PathBuf::new();
-    for component in path.components() {
-        if component == Component::ParentDir && tidied.file_name().is_some() && !tidied.is_symlink()
-        {
-            tidied.pop();
-        } else {
-            tidied.push(component);
-        }
-    }
-    tidied
-}
-
 /// A cache of objects by path, so that each file is read once.
-#[derive(Default)]
 pub struct Objects {
+    files: Rc<Files>,
     windows: bool,
     read: RefCell<HashMap<PathBuf, Rc<Object>>>,
 }
 
 impl Objects {
-    pub fn new(windows: bool) -> Self {
-        Self { windows, ..Self::default() }
+    pub fn new(files: &Rc<Files>, windows: bool) -> Self {
+        Self { files: Rc::clone(files), windows, read: RefCell::default() }
     }
 
     /// `None` if there is no such file.
     pub fn get(&self, path: &Path) -> Option<Rc<Object>> {
-        let path = path.is_file().then(|| tidy(path))?;
+        let path = self.files.is_file(path).then(|| tidy(path))?;
         let mut read = self.read.borrow_mut();
-        let object =
-            read.entry(path).or_insert_with_key(|path| Object::read(path, self.windows).into());
+        let object = read
+            .entry(path)
+            .or_insert_with_key(|path| Object::read(&self.files, path, self.windows).into());
         Some(Rc::clone(object))
     }
 }

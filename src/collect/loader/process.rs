@@ -11,9 +11,10 @@ use std::{
 };
 
 use super::{
-    object::{Object, Objects, tidy},
+    object::{Object, Objects},
     system::System,
 };
+use crate::collect::files::tidy;
 use crate::model::loading::Route;
 use crate::tables::frameworks;
 

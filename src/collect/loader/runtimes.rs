@@ -19,13 +19,13 @@ const PROVIDERS: [&str; 3] = ["libc.so.6", "libm.so.6", "libstdc++.so.6"];
 
 /// For each list of files, the newest version of each interface that some file in it needs.
 pub fn system_needs(system: &System, packages: &[Vec<PathBuf>]) -> Vec<Vec<SystemNeed>> {
-    let objects = Objects::new(system.windows);
+    let objects = Objects::new(&system.files, system.windows);
     let interpreter = Process::start(system, &objects);
     let mut versions_in: HashMap<PathBuf, Vec<String>> = HashMap::new();
     let mut of_package = |files: &Vec<PathBuf>| {
         let mut newest: BTreeMap<&str, (Release, &PathBuf, String)> = BTreeMap::new();
         for file in files {
-            for (library, name) in binary::needed_versions(file) {
+            for (library, name) in system.files.needed_versions(file) {
                 let Some((interface, version)) = parse(&name) else { continue };
                 let is_newest = newest.get(interface).is_none_or(|(seen, ..)| version > *seen);
                 if is_newest && PROVIDERS.contains(&library.as_str()) {

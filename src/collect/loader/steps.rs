@@ -9,11 +9,10 @@ use super::{
     attempt::Attempt,
     imports::{is_always_imported, is_imported_directly},
     installed::version_in_name,
-    object::{file_name, with_dynamic},
+    object::file_name,
     system::shared_folder_cuda,
 };
-use crate::binary::folder;
-use crate::collect::metadata;
+use crate::collect::files::Files;
 use crate::fit::package::{links_to_torch, required_cudnn};
 use crate::model::loading::{Moment, Route};
 use crate::tables::{
@@ -124,7 +123,7 @@ fn run_step(attempt: &mut Attempt, step: &Step, main: Option<&Path>) {
 
 /// The text of one of the package's Python files.
 fn source_of(attempt: &Attempt, file: &str) -> Option<String> {
-    metadata::read(&Path::new(attempt.importer.package.location.as_ref()?).join(file))
+    attempt.files().read(&Path::new(attempt.importer.package.location.as_ref()?).join(file))
 }
 
 /// The libraries whose files `source` names, or all of them if it names none.
@@ -174,7 +173,7 @@ fn preload(attempt: &mut Attempt, stems: &[String]) {
         .wheel_folders()
         .iter()
         .filter(fits_cuda_version)
-        .flat_map(|wheel| folder::list(wheel))
+        .flat_map(|wheel| system.files.list(wheel))
         .collect();
     for stem in stems {
         // torch preloads any version of a library. Other packages ask for an exact name.
@@ -206,7 +205,7 @@ fn open_cudnn_parts(attempt: &mut Attempt) {
     let parts =
         major.parse().ok().and_then(|major| cuda_wheels::by_stem("cudnn")?.parts.get(&major));
     for part in parts.into_iter().flatten() {
-        let exact = version_in_name(&cudnn.object.path)
+        let exact = version_in_name(attempt.files(), &cudnn.object.path)
             .map(|version| cuda_wheels::file_name(part, &version, windows));
         let name = exact
             .filter(|name| attempt.process.search(name, Some(caller)).is_some())
@@ -221,9 +220,10 @@ fn open_cudnn_parts(attempt: &mut Attempt) {
 /// one of the package's modules links to it. Otherwise the package may never load it.
 fn open_unknown(attempt: &mut Attempt, main: &Path) {
     let Some(object) = attempt.objects.get(main) else { return };
-    let importer = attempt.importer;
+    let (importer, files) = (attempt.importer, attempt.files());
     let site = Path::new(importer.package.location.as_deref().unwrap_or_default());
-    let is_required = |file: &&PathBuf| is_always_imported(site, file) && is_python_module(file);
+    let is_required =
+        |file: &&PathBuf| is_always_imported(files, site, file) && is_python_module(files, file);
     for module in importer.files.iter().filter(is_required) {
         attempt.open_path(module, Moment::Import);
     }
@@ -241,19 +241,19 @@ fn open_unknown(attempt: &mut Attempt, main: &Path) {
             process.position(&object).is_some()
         })
     };
-    let module = is_python_module(main).then_some(main).or_else(|| {
-        let mut modules = importer.files.iter().filter(|file| is_python_module(file));
+    let module = is_python_module(files, main).then_some(main).or_else(|| {
+        let mut modules = importer.files.iter().filter(|file| is_python_module(files, file));
         modules.find(links_to_it).map(PathBuf::as_path)
     });
     let Some(module) = module else { return attempt.open_path(main, Moment::SomeFeatures) };
     attempt.may_be_optional =
-        !links_to_torch(importer.package) && !is_imported_directly(site, module);
+        !links_to_torch(importer.package) && !is_imported_directly(files, site, module);
     attempt.open_path(module, Moment::Import);
 }
 
-fn is_python_module(path: &Path) -> bool {
+fn is_python_module(files: &Files, path: &Path) -> bool {
     let name = file_name(path);
     let entry = format!("PyInit_{}", name.split('.').next().unwrap_or_default());
     [".cpython-", ".abi3.", ".pyd"].iter().any(|mark| name.contains(mark))
-        || with_dynamic(path, |dynamic| dynamic.lookup(&entry).ok()?.pop()).is_some()
+        || files.defines(path, &entry)
 }

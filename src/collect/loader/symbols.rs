@@ -1,12 +1,10 @@
-//! Compares the symbols that a library needs with the symbols that other libraries define.
-//!
-//! [`required`] lists the needs, [`drop_defined`] removes those that a file meets, and
-//! [`summarise`] turns the rest into the `Symbols` of a report.
+//! Classifies the symbols that a library needs, by the library that should define them.
+//! [`summarise`] turns those that are lacking into the `Symbols` of a report.
 
 use std::path::Path;
 
-use super::object::{Object, with_dynamic};
 use crate::binary::{self, Symbol};
+use crate::collect::files::Files;
 use crate::model::loading::Symbols;
 
 const MOST_EXAMPLES: usize = 3;
@@ -19,29 +17,6 @@ const ABI_MARKERS: [(&str, bool); 2] = [
     ),
     ("_ZN3c106detail14torchCheckFailEPKcS2_jRKSs", false),
 ];
-
-/// The object's undefined symbols, less the weak ones. Python's `RTLD_NOW` needs them all at
-/// import.
-pub fn required(object: &Object) -> Vec<Symbol> {
-    let symbols = with_dynamic(&object.path, |dynamic| dynamic.undefined_symbols().ok());
-    symbols.into_iter().flatten().filter(|symbol| !symbol.weak).collect()
-}
-
-/// Removes from `wanted` the symbols that `file` defines. Returns false if `file` is unreadable.
-pub fn drop_defined(wanted: &mut Vec<&Symbol>, file: &Path) -> bool {
-    let search = |dynamic: &binary::Dynamic| {
-        wanted.retain(|symbol| {
-            let binds = |defined: &Symbol| {
-                defined.version.is_none()
-                    || symbol.version.is_none()
-                    || defined.version == symbol.version
-            };
-            dynamic.lookup(&symbol.name).is_ok_and(|definitions| !definitions.iter().any(binds))
-        });
-        Some(())
-    };
-    with_dynamic(file, search).is_some()
-}
 
 /// Whether a symbol lies in one of torch's namespaces, or in its C interface.
 pub fn is_torch_symbol(name: &str) -> bool {
@@ -70,11 +45,8 @@ pub fn cxx11_in_extension(symbols: &[&Symbol]) -> Option<bool> {
 }
 
 /// Whether torch's `libc10` was built with the C++11 ABI.
-pub fn cxx11_in_torch(c10: &Object) -> Option<bool> {
-    with_dynamic(&c10.path, |dynamic| {
-        let defines = |name| dynamic.lookup(name).is_ok_and(|found| !found.is_empty());
-        ABI_MARKERS.into_iter().find(|(name, _)| defines(name)).map(|(_, is_new)| is_new)
-    })
+pub fn cxx11_in_torch(files: &Files, c10: &Path) -> Option<bool> {
+    ABI_MARKERS.into_iter().find(|(name, _)| files.defines(c10, name)).map(|(_, is_new)| is_new)
 }
 
 pub fn summarise(symbols: &[&Symbol]) -> Symbols {

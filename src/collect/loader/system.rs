@@ -7,11 +7,12 @@ use std::{
     cell::OnceCell,
     collections::BTreeMap,
     path::{Path, PathBuf},
+    rc::Rc,
 };
 
 use super::object::{self, file_name};
-use crate::binary::{LoaderCache, folder};
-use crate::collect::{environment::Environment, host::Variables};
+use crate::binary::LoaderCache;
+use crate::collect::{environment::Environment, files::Files, host::Variables};
 use crate::model::loading::Route;
 use crate::tables::frameworks;
 
@@ -20,6 +21,7 @@ const FOLDER_VARIABLES: [&str; 5] = ["CUDA_HOME", "CUDA_PATH", "HIP_PATH", "ROCM
 #[derive(Default)]
 pub struct System {
     pub windows: bool,
+    pub files: Rc<Files>,
     /// The interpreter's path with links resolved, as the loader resolves them for its `$ORIGIN`.
     pub executable: Option<PathBuf>,
     pub library_path: Vec<PathBuf>,
@@ -34,7 +36,12 @@ pub struct System {
 }
 
 impl System {
-    pub fn of(environment: &Environment, variables: &Variables) -> Self {
+    pub fn of(
+        environment: &Environment,
+        variables: &Variables,
+        files: Files,
+        windows: bool,
+    ) -> Self {
         let executable =
             environment.executable.as_ref().and_then(|path| Path::new(path).canonicalize().ok());
         let prefix = environment.prefix.iter().map(|path| ("PREFIX", path.display().to_string()));
@@ -42,7 +49,8 @@ impl System {
             .into_iter()
             .filter_map(|name| Some((name, variables.get(name)?.to_owned())));
         let mut system = Self {
-            windows: cfg!(windows),
+            windows,
+            files: Rc::new(files),
             search_paths: environment.search_paths.clone(),
             variables: set.chain(prefix).filter(|(_, value)| !value.is_empty()).collect(),
             ..Self::default()
@@ -90,14 +98,14 @@ impl System {
         let below: &[&str] = if self.windows { &["bin", "bin/x86_64"] } else { &["lib"] };
         self.wheels.get_or_init(|| {
             let in_site = |site: &PathBuf| {
-                let mut wheels = folder::list(&site.join("nvidia"));
+                let mut wheels = self.files.list(&site.join("nvidia"));
                 wheels.sort_by_key(|(_, wheel)| shared_folder_cuda(wheel));
                 wheels
             };
             let wheels = self.search_paths.iter().flat_map(in_site);
             let folders =
                 wheels.flat_map(|(_, wheel)| below.iter().map(move |end| wheel.join(end)));
-            folders.filter(|folder| folder.is_dir()).collect()
+            folders.filter(|folder| self.files.is_dir(folder)).collect()
         })
     }
 
@@ -131,7 +139,7 @@ impl System {
         for (parent, start, end) in
             [("/usr/local", "cuda", "lib64"), ("/opt", "cuda", "lib64"), ("/opt", "rocm", "lib")]
         {
-            let homes = folder::list(Path::new(parent)).into_iter();
+            let homes = self.files.list(Path::new(parent)).into_iter();
             folders.extend(
                 homes.filter(|(name, _)| name.starts_with(start)).map(|(_, home)| home.join(end)),
             );

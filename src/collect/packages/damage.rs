@@ -2,12 +2,11 @@
 
 use std::{io::ErrorKind, path::Path};
 
-use super::{
-    distribution::{Distribution, Origin},
-    requirements::{Markers, Requirements},
-};
+use super::distribution::{Distribution, Origin};
 use crate::collect::metadata;
-use crate::model::{Release, installation::Damage, loading::Moment, requirement};
+use crate::model::{
+    Release, installation::Damage, loading::Moment, requirement, requires::Markers,
+};
 use crate::tables::{
     essential_parts,
     frameworks::{self, Step},
@@ -18,7 +17,7 @@ pub fn of(distribution: &Distribution, python: Option<Release>) -> Vec<Damage> {
     let mut damage = match &distribution.origin {
         Origin::Metadata(folder) => in_files(distribution, folder, python),
         Origin::WithoutMetadata(_) => vec![Damage::NoMetadata],
-        Origin::Loose(_) | Origin::Conda(_) | Origin::Remains => Vec::new(),
+        Origin::Loose(_) | Origin::Conda(_) | Origin::Remains | Origin::Planned(_) => Vec::new(),
     };
     let is_all_that_is_left = matches!(distribution.origin, Origin::Remains);
     let remains = distribution.remains.iter().map(|path| path.display().to_string());
@@ -33,9 +32,8 @@ pub fn of_partner(
     markers: &Markers,
 ) -> Option<Damage> {
     let partner = essential_parts::of(&distribution.name)?.partner.as_ref()?;
-    let metadata = distribution.metadata_file("METADATA")?;
     let required =
-        Requirements::read(&metadata, markers, |name| partner.names.iter().any(|it| it == name));
+        distribution.requirements(markers, |name| partner.names.iter().any(|it| it == name));
     let (name, specifier) = partner
         .names
         .iter()

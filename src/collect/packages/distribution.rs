@@ -7,20 +7,22 @@ use std::{
     cmp::Reverse,
     collections::{BTreeMap, HashSet},
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
-use super::{
-    files::{self, Listing},
-    requirements::{Markers, Requirements},
-};
+use super::files::{self, Listing};
 use crate::binary::folder;
-use crate::collect::metadata;
-use crate::model::requirement;
-use crate::model::{Installer, Package, normalise_name};
-use crate::tables::{cuda_wheels, frameworks};
-
-/// NVIDIA's metapackage, whose extras pin the library wheels of one CUDA release.
-const CUDA_TOOLKIT: &str = "cuda-toolkit";
+use crate::collect::{known_wheel::KnownWheel, metadata};
+use crate::model::{
+    Installer, Package,
+    assignment::{Assigned, assignment},
+    normalise_name, requirement,
+    requires::{Markers, Requirements},
+};
+use crate::tables::{
+    cuda_wheels::{self, METAPACKAGE},
+    frameworks,
+};
 
 /// Anything that an installer put into the environment, whether or not it uses a GPU.
 #[derive(Debug, Clone)]
@@ -48,6 +50,8 @@ pub(super) enum Origin {
     WithoutMetadata(PathBuf),
     /// Nothing is left but `remains`.
     Remains,
+    /// A wheel that is not installed yet.
+    Planned(Arc<KnownWheel>),
 }
 
 /// The distributions in one folder of `sys.path`. Of two with one name, the first is in effect.
@@ -98,14 +102,14 @@ impl Distribution {
         let version_file = frameworks::find(&self.name).and_then(|row| row.version_file.as_ref());
         let source = version_file.and_then(|path| metadata::read(&self.location.join(path)));
         let public = |version: &str| version.split('+').next().map(str::to_owned);
-        let contradicts_files =
-            match source.as_deref().and_then(|it| metadata::assignment(it, "__version__")) {
-                Some(metadata::Assigned::Text(version)) => {
-                    let text = self.metadata_file("METADATA").unwrap_or_default();
-                    metadata::headers(&text, "Version").next().and_then(public) != public(version)
-                }
-                _ => false,
-            };
+        let contradicts_files = match source.as_deref().and_then(|it| assignment(it, "__version__"))
+        {
+            Some(Assigned::Text(version)) => {
+                let text = self.metadata_file("METADATA").unwrap_or_default();
+                metadata::headers(&text, "Version").next().and_then(public) != public(version)
+            }
+            _ => false,
+        };
         let lost_libraries = self.library_paths().iter().filter(|path| !path.exists()).count();
         (
             contradicts_files,
@@ -141,13 +145,35 @@ impl Distribution {
         !modules.is_empty() && self.listing().packages.iter().any(|name| modules.contains(name))
     }
 
+    /// Its `Requires-Dist` lines.
+    fn requires(&self) -> Vec<String> {
+        if let Origin::Planned(wheel) = &self.origin {
+            return wheel.contents.requires.clone();
+        }
+        let metadata = self.metadata_file("METADATA").unwrap_or_default();
+        metadata::headers(&metadata, "Requires-Dist").map(str::to_owned).collect()
+    }
+
+    pub(super) fn requirements<'a>(
+        &self,
+        markers: &'a Markers,
+        is_wanted: impl Fn(&str) -> bool,
+    ) -> Requirements<'a> {
+        Requirements::read(self.requires().iter().map(String::as_str), markers, is_wanted)
+    }
+
+    /// The paths of the files that its RECORD lists.
+    pub(super) fn recorded_paths(&self) -> Vec<PathBuf> {
+        let record = self.metadata_file("RECORD").unwrap_or_default();
+        record.lines().map(|line| self.location.join(metadata::record_path(line))).collect()
+    }
+
     /// The names that it requires on any platform, without its extras.
     pub(super) fn required_names(&self) -> Vec<String> {
-        let metadata = self.metadata_file("METADATA").unwrap_or_default();
         let is_of_extra =
             |line: &str| line.split_once(';').is_some_and(|it| it.1.contains("extra"));
         let is_boundary = |c: char| !c.is_ascii_alphanumeric() && !"-_.".contains(c);
-        metadata::headers(&metadata, "Requires-Dist")
+        (self.requires().iter())
             .filter(|line| !is_of_extra(line))
             .filter_map(|line| line.split(is_boundary).next().map(normalise_name))
             .collect()
@@ -178,6 +204,11 @@ impl Distribution {
                 }
             }
             (Origin::Loose(path) | Origin::WithoutMetadata(path), _) => listing.walk(path),
+            (Origin::Planned(wheel), _) => {
+                listing.libraries =
+                    wheel.contents.libraries.iter().map(|it| it.library.path.clone()).collect();
+                return listing;
+            }
             (Origin::Conda(_) | Origin::Remains, _) => {}
         }
         self.conda_files.iter().for_each(|path| listing.add_path(path));
@@ -225,11 +256,10 @@ impl Distribution {
         installed: &[Self],
         markers: &Markers,
     ) -> BTreeMap<String, String> {
-        let metadata = self.metadata_file("METADATA").unwrap_or_default();
-        let is_wanted = |name: &str| name == CUDA_TOOLKIT || cuda_wheels::by_wheel(name).is_some();
-        let mut wheels = Requirements::read(&metadata, markers, is_wanted).with_extras();
-        if let Some(specifier) = wheels.remove(CUDA_TOOLKIT)
-            && let Some(toolkit) = installed.iter().find(|other| other.name == CUDA_TOOLKIT)
+        let is_wanted = |name: &str| name == METAPACKAGE || cuda_wheels::by_wheel(name).is_some();
+        let mut wheels = self.requirements(markers, is_wanted).with_extras();
+        if let Some(specifier) = wheels.remove(METAPACKAGE)
+            && let Some(toolkit) = installed.iter().find(|other| other.name == METAPACKAGE)
             && requirement::exact(&specifier).is_some_and(|pin| !pin.operator().is_star())
             && requirement::is_pinned_to(&specifier, &toolkit.describe(markers).version)
         {
@@ -260,6 +290,7 @@ impl Distribution {
             .unwrap_or_default();
         let version = match &self.origin {
             Origin::Conda(version) => Some(version.as_str()),
+            Origin::Planned(wheel) => Some(wheel.contents.version.as_str()),
             Origin::Metadata(folder) => metadata::headers(&metadata, "Version")
                 .next()
                 .or_else(|| folder.file_stem()?.to_str()?.split('-').nth(1)),
@@ -271,12 +302,13 @@ impl Distribution {
             Some("uv") => Installer::Uv,
             _ => Installer::Pip,
         };
+        let requires = metadata::headers(&metadata, "Requires-Dist");
         Package {
             name: self.name.clone(),
             version: version.unwrap_or("unknown").to_owned(),
             location: Some(self.location.to_string_lossy().into_owned()),
             installer,
-            requires_torch: Requirements::read(&metadata, markers, |name| name == "torch")
+            requires_torch: Requirements::read(requires, markers, |name| name == "torch")
                 .without_extras("torch"),
             ..Package::default()
         }

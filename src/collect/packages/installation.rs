@@ -2,8 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::binary::folder;
-use crate::collect::{environment::Environment, host::Variables, loader};
+use crate::collect::{environment::Environment, files::Files, host::Variables, loader};
 use crate::fit::package::{builds, is_vendor_package};
 use crate::model::{Fact, Package, Software};
 use crate::tables::compile_needs;
@@ -25,9 +24,10 @@ pub fn observe(
     for (package, system_needs) in
         software.packages.items_mut("sys.path").iter_mut().zip(system_needs)
     {
-        let compile_file = compile_file(package, environment, variables);
+        let compile_file = compile_file(package, environment, variables, &system.files);
         let installation = package.installation.get_or_insert_default();
-        (installation.system_needs, installation.compile_file) = (system_needs, compile_file);
+        installation.system_needs.extend(system_needs);
+        installation.compile_file = compile_file;
     }
 }
 
@@ -47,6 +47,7 @@ fn compile_file(
     package: &Package,
     environment: &Environment,
     variables: &Variables,
+    files: &Files,
 ) -> Fact<String> {
     let Some((need, wheel)) = compile_needs::of(package) else { return Fact::default() };
     let in_site = |site: &PathBuf| -> Vec<_> {
@@ -54,17 +55,20 @@ fn compile_file(
     };
     // XLA's last resort is the working directory.
     let in_wheels = environment.search_paths.iter().flat_map(in_site).chain([PathBuf::from(".")]);
-    let roots = toolkit_roots(environment, variables);
+    let roots = toolkit_roots(environment, variables, files);
     let in_toolkits =
         roots.iter().flat_map(|root| need.in_toolkit.iter().map(|below| root.join(below)));
-    match in_wheels.chain(in_toolkits).map(|folder| folder.join(&need.file)).find(|it| it.is_file())
+    match in_wheels
+        .chain(in_toolkits)
+        .map(|folder| folder.join(&need.file))
+        .find(|it| files.is_file(it))
     {
         Some(path) => Fact::known(path.display().to_string(), "the disk"),
         None => Fact::absent([wheel.folder.as_str(), "$CUDA_HOME", "/usr/local/cuda"]),
     }
 }
 
-fn toolkit_roots(environment: &Environment, variables: &Variables) -> Vec<PathBuf> {
+fn toolkit_roots(environment: &Environment, variables: &Variables, files: &Files) -> Vec<PathBuf> {
     let named = TOOLKIT_VARIABLES.into_iter().filter_map(|name| variables.get(name));
     let flags = variables.get("XLA_FLAGS").unwrap_or_default().split_whitespace();
     let for_xla =
@@ -74,7 +78,7 @@ fn toolkit_roots(environment: &Environment, variables: &Variables) -> Vec<PathBu
     let mut roots: Vec<_> = named.chain(for_xla).chain(packaged).map(PathBuf::from).collect();
     roots.extend(environment.prefix.clone());
     for parent in ["/usr/local", "/opt"] {
-        let homes = folder::list(Path::new(parent)).into_iter();
+        let homes = files.list(Path::new(parent)).into_iter();
         roots.extend(homes.filter(|(name, _)| name.starts_with("cuda")).map(|(_, home)| home));
     }
     // A toolkit whose `lib64` or `bin` a module system has put on a search path.

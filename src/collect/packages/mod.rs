@@ -12,9 +12,9 @@ mod files;
 mod installation;
 mod leftovers;
 mod parallel;
+mod pending;
 mod preinstalled;
 mod ptxas;
-mod requirements;
 pub mod wheel;
 
 use std::{
@@ -23,17 +23,18 @@ use std::{
     sync::atomic::{AtomicBool, Ordering},
 };
 
-use build::is_worth_keeping;
-pub use build::{describe_build, describe_imports};
+pub use build::describe_imports;
 pub use distribution::Distribution;
 pub use files::is_library_name;
-use requirements::Markers;
+pub use pending::Pending;
 
 pub use super::environment::Environment;
-use super::{host::Variables, loader, metadata};
+use super::{files::Files, host::Variables, loader, metadata};
 use crate::binary;
+use crate::fit::describe::{describe_build, is_worth_keeping};
 use crate::model::{
-    Fact, Installer, Interpreter, Package, Software, UnreadableFolder, installation::Installation,
+    BlasKernels, Fact, Installer, Interpreter, Library, Package, Software, UnreadableFolder,
+    installation::Installation, requires::Markers,
 };
 use crate::tables::frameworks;
 
@@ -80,9 +81,22 @@ pub fn collect(
     asked: &[String],
     cancelled: &mut dyn FnMut() -> bool,
 ) -> Option<Software> {
-    let distributions = distributions(environment);
-    let variables = Variables::of_this_process();
-    let markers = Markers::of(environment.version);
+    collect_after(environment, None, asked, cancelled)
+}
+
+/// Like [`collect`], for the environment as it would be after the installation `pending`.
+pub fn collect_after(
+    environment: &Environment,
+    pending: Option<&Pending>,
+    asked: &[String],
+    cancelled: &mut dyn FnMut() -> bool,
+) -> Option<Software> {
+    let mut distributions = distributions(environment);
+    let on = pending.map_or_else(Files::default, |it| it.apply(&mut distributions));
+    let is_elsewhere = pending.is_some_and(|it| it.is_elsewhere);
+    let variables = if is_elsewhere { Variables::default() } else { Variables::of_this_process() };
+    let markers =
+        pending.map_or_else(|| Markers::of(environment.version), |it| it.platform.markers());
     let read = |&distribution: &&Distribution, stop: &AtomicBool| {
         let is_asked = asked.contains(&distribution.name);
         let (mut package, libraries) = read_package(distribution, &markers, is_asked, stop)?;
@@ -93,7 +107,8 @@ pub fn collect(
                 && frameworks::are_rivals(&package.name, &other.name)
         };
         if frameworks::is_of_interest(&package.name) && distributions.iter().any(is_rival) {
-            package.overwritten = distribution.is_overwritten();
+            let planned = pending.and_then(|it| it.overwrites(distribution, &distributions));
+            package.overwritten = planned.or_else(|| distribution.is_overwritten());
         }
         let forcing =
             frameworks::find(&package.name).into_iter().flat_map(|row| &row.forcing_variables);
@@ -104,7 +119,9 @@ pub fn collect(
             .collect();
         let mut damage = damage::of(distribution, environment.version);
         damage.extend(damage::of_partner(distribution, &distributions, &markers));
-        package.installation = Some(Installation { damage, ..Installation::default() });
+        let system_needs = pending.and_then(|it| it.glibc_need(distribution)).into_iter().collect();
+        package.installation =
+            Some(Installation { damage, system_needs, ..Installation::default() });
         Some((package, libraries))
     };
     // The large frameworks start first, so that no thread is left alone with one at the end.
@@ -125,11 +142,16 @@ pub fn collect(
         notebook: environment.notebook,
         environment: environment.named.clone(),
     };
-    let unreadable_folders =
-        environment.search_paths.iter().filter_map(|it| unreadable(it)).collect();
-    let mut software =
-        Software { python, packages: Fact::known(packages, "sys.path"), unreadable_folders };
-    let system = loader::System::of(environment, &variables);
+    let folders = environment.search_paths.iter().filter(|it| pending.is_none() || it.exists());
+    let unreadable_folders = folders.filter_map(|it| unreadable(it)).collect();
+    let mut software = Software {
+        python,
+        packages: Fact::known(packages, "sys.path"),
+        unreadable_folders,
+        prospect: None,
+    };
+    let windows = pending.map_or(cfg!(windows), |it| it.platform.is_windows());
+    let system = loader::System::of(environment, &variables, on, windows);
     loader::predict(&system, &mut software, &files, cancelled);
     installation::observe(environment, &variables, &system, &mut software);
     (!cancelled()).then_some(software)
@@ -147,6 +169,10 @@ fn read_package(
     is_asked: bool,
     stop: &AtomicBool,
 ) -> Option<(Package, Vec<PathBuf>)> {
+    if let Some(package) = pending::describe(distribution, markers) {
+        let matters = is_asked || matters(&package.name, &package.libraries, &package.blas_kernels);
+        return matters.then(|| (package, distribution.library_paths()));
+    }
     let listing = distribution.listing();
     let (mut libraries, mut missing) = (Vec::new(), Vec::new());
     for path in listing.libraries.iter().take_while(|_| !stop.load(Ordering::Relaxed)) {
@@ -165,12 +191,7 @@ fn read_package(
             .is_some_and(|row| row.main_libraries.iter().any(|name| name == library.file_name()))
     });
     libraries.extend(missing);
-    if !is_asked
-        && !frameworks::is_of_interest(&distribution.name)
-        && !frameworks::is_plug_in(&distribution.name)
-        && !libraries.iter().any(is_worth_keeping)
-        && listing.blas_kernels.is_empty()
-    {
+    if !is_asked && !matters(&distribution.name, &libraries, &listing.blas_kernels) {
         return None;
     }
     let mut package = Package {
@@ -192,10 +213,15 @@ fn read_package(
     Some((package, listing.libraries.iter().map(|path| distribution.location.join(path)).collect()))
 }
 
+fn matters(name: &str, libraries: &[Library], blas_kernels: &[BlasKernels]) -> bool {
+    frameworks::is_of_interest(name)
+        || frameworks::is_plug_in(name)
+        || libraries.iter().any(is_worth_keeping)
+        || !blas_kernels.is_empty()
+}
+
 /// The kernel files of rocBLAS and hipBLASLt among a wheel's members.
-pub fn blas_kernels<'a>(
-    paths: impl IntoIterator<Item = &'a str>,
-) -> Vec<crate::model::BlasKernels> {
+pub fn blas_kernels<'a>(paths: impl IntoIterator<Item = &'a str>) -> Vec<BlasKernels> {
     let mut listing = files::Listing::default();
     paths.into_iter().for_each(|path| listing.add(path));
     listing.finish().blas_kernels

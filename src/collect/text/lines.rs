@@ -21,7 +21,7 @@ const TRACEBACK: &str = "Traceback (most recent call last)";
 /// A row of `pip list`, `pip freeze`, `conda list` or collect_env.
 static ROW: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
-        r"^[ |+`-]*(?:\[(?:pip3?|conda)\] *)?([A-Za-z][A-Za-z0-9_.-]{0,60})(?: *==? *|:? +|[ ]*\| *| @ [^ ]*/[A-Za-z0-9_]+-)",
+        r"^[ |+`-]*(?:\[(?:pip3?|conda)\] *)?([A-Za-z][A-Za-z0-9_.-]{0,60}(?:\[[a-z0-9_, -]{1,60}\])?)(?: *==? *|:? +|[ ]*\| *| @ [^ ]*/[A-Za-z0-9_]+-)",
         r"([0-9]+\.[0-9][A-Za-z0-9.+%]{0,60})(?:[ =]+([A-Za-z0-9_.]+))?"
     ))
 });
@@ -80,6 +80,8 @@ pub struct Listed {
     pub version: String,
     /// Such as `py3.11_cuda12.4_cudnn9.1.0_0`.
     pub conda_build: Option<String>,
+    /// The extras of a line such as `jax[cuda12]==0.5.3`.
+    pub extras: Vec<String>,
 }
 
 #[derive(Debug, Default)]
@@ -152,11 +154,14 @@ impl Lines {
 
     fn add(&mut self, name: &str, version: &str, build: Option<&str>) {
         self.rows += 1;
+        let (name, extras) = name.split_once('[').unwrap_or((name, ""));
+        let extras = extras.split([',', ' ', ']']).filter(|it| !it.is_empty()).map(str::to_owned);
+        let is_condas = build.is_some_and(|build| build.contains('_') && build != "pypi_0");
         let (name, conda_build) = match normalise_name(name) {
             name if name == "pytorch" => {
                 ("torch".to_owned(), build.filter(|build| *build != "pypi_0"))
             }
-            name => (name, None),
+            name => (name, build.filter(|_| is_condas)),
         };
         let is_version = version.starts_with(|c: char| c.is_ascii_digit())
             && version.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".+".contains(&byte));
@@ -164,6 +169,7 @@ impl Lines {
             return;
         }
         let mut listed = Listed {
+            extras: extras.collect(),
             version: version.trim_end_matches('.').to_owned(),
             conda_build: conda_build.filter(|build| build.contains('_')).map(str::to_owned),
         };
@@ -179,5 +185,8 @@ impl Lines {
 }
 
 fn is_gpu_package(name: &str) -> bool {
-    name != "nvidia-smi" && (frameworks::is_of_interest(name) || name.starts_with("nvidia-"))
+    name != "nvidia-smi"
+        && (frameworks::is_of_interest(name)
+            || frameworks::is_plug_in(name)
+            || name.starts_with("nvidia-"))
 }

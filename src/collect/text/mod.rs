@@ -7,6 +7,7 @@
 //! 3. `guess` matches an unknown error to a known message.
 //! 4. `machine` and `software` build the snapshot from what was found.
 
+mod catalogued;
 mod clean;
 mod decode;
 mod guess;

@@ -1,16 +1,12 @@
 //! Builds the `Software` that a text describes, from its package lists ([`Lines`]) and its messages
 //! ([`Observed`]). No file can be read, so torch's targets come from the text or from our tables.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
-
 use super::{
-    clean::pattern,
+    catalogued,
     lines::{Lines, Listed},
     machine::{SOURCE, fact, last},
 };
-use crate::collect::packages::describe_build;
+use crate::fit::describe::{cuda_of_conda_build, describe_build};
 use crate::model::{
     Fact, GpuCode, Host, Image, Installer, Interpreter, Library, Os, Package, Provenance, Software,
     Target, Toolkit, observed::Observed,
@@ -24,17 +20,20 @@ use crate::tables::{
 /// A package list with more rows than this is taken to be complete, and not an excerpt.
 const LONGEST_EXCERPT: usize = 25;
 
-static CONDA_CUDA: LazyLock<Regex> = LazyLock::new(|| pattern(r"cuda([0-9]{2})\.?([0-9])"));
-
 pub fn read(observed: &Observed, lines: &Lines, host: &Host) -> Software {
     let torch = torch(observed, lines, host);
     let mut packages = Vec::new();
-    for (name, listed) in &lines.packages {
+    let known = catalogued::packages(lines, host);
+    for (name, listed) in
+        lines.packages.iter().filter(|(name, _)| known.iter().all(|it| it.name != **name))
+    {
         if name != "torch" && !name.starts_with("nvidia-") {
             packages
                 .push(with_targets_of_torch(listed_package(name, &listed.version), torch.as_ref()));
         }
     }
+    packages.extend(known);
+    packages.sort_by(|one, other| one.name.cmp(&other.name));
     packages.extend(torch.into_iter().chain(dumped_file(observed)));
     Software {
         python: Interpreter { version: last(observed, "python"), ..Interpreter::default() },
@@ -87,7 +86,8 @@ fn torch(observed: &Observed, lines: &Lines, host: &Host) -> Option<Package> {
     if let Some(build) = conda_build {
         torch.installer = Installer::Conda;
         if torch.cuda.is_unknown() {
-            torch.cuda = cuda_of_conda_build(build);
+            let known = |cuda| Fact::known(cuda, format!("its conda build, {build}"));
+            torch.cuda = cuda_of_conda_build(build).map(known).unwrap_or_default();
         }
     }
     let is_cpu = conda_build.is_some_and(|build| build.contains("cpu") && !torch.cuda.is_known())
@@ -102,13 +102,6 @@ fn torch(observed: &Observed, lines: &Lines, host: &Host) -> Option<Package> {
     let library = printed_targets(observed).or_else(|| published_targets(&torch, host));
     torch.libraries.extend(library);
     Some(torch)
-}
-
-fn cuda_of_conda_build(build: &str) -> Fact<Toolkit> {
-    let cuda = CONDA_CUDA
-        .captures(build)
-        .and_then(|found| Some(Toolkit::new(found[1].parse().ok()?, found[2].parse().ok()?)));
-    cuda.map(|cuda| Fact::known(cuda, format!("its conda build, {build}"))).unwrap_or_default()
 }
 
 /// The CUDA version of a torch with no label. That is usually PyPI's wheel, which has CUDA on

@@ -1,8 +1,15 @@
 //! The words for what cannot be judged.
 
 use crate::assess::faults::Unjudged;
-use crate::model::{Device, Maker};
-use crate::present::words::{Wording, Words};
+use crate::model::{
+    Device, Maker,
+    prospect::{Unread, WhyUnread},
+};
+use crate::present::{
+    prospect,
+    words::{Wording, Words},
+};
+use crate::tables::catalogue;
 
 const SCOPE: &str = "gpucompat judges only CUDA and ROCm builds, on NVIDIA and AMD GPUs";
 
@@ -34,9 +41,56 @@ pub fn wording(words: Words, what: &Unjudged, gpus: &[&Device]) -> Wording {
             Wording::new(format!("the {} is an {maker} GPU, which we do not judge", gpu.name))
                 .evidence([SCOPE])
         }
+        Unjudged::Unread(unread) => of_unread(words, unread),
         Unjudged::Folder(folder) => {
             Wording::new(format!("the packages in {} cannot be listed", folder.path))
                 .evidence([&folder.why])
         }
+    }
+}
+
+fn of_unread(words: Words, Unread { name, version, why }: &Unread) -> Wording {
+    let it = version.as_ref().map_or_else(|| name.clone(), |version| format!("{name} {version}"));
+    let with = |message: String, evidence: &str| Wording::new(message).evidence([evidence]);
+    match why {
+        WhyUnread::NotInCatalogue => with(
+            format!("{it} may hold GPU code, and is not in our catalogue"),
+            &format!("the catalogue has PyPI's main GPU packages up to {}", catalogue::date()),
+        ),
+        WhyUnread::OtherWheel => with(
+            format!("{it} may not be the wheel that our catalogue describes"),
+            "its hash or its index is not PyPI's",
+        ),
+        WhyUnread::NoWheelForPlatform => {
+            let platform = words.case.prospect().map(|it| prospect::platform(&it.platform));
+            Wording::new(format!("{it} has no wheel for {}", platform.unwrap_or_default()))
+        }
+        WhyUnread::BuiltFromSource => with(
+            format!("{it} is built when it is installed"),
+            "its GPU code depends on the toolkit and the settings of that build",
+        ),
+        WhyUnread::FromConda => {
+            Wording::new(format!("we do not know which build of {it} conda takes"))
+        }
+        WhyUnread::Unreadable(cause) => with(format!("the wheel of {it} could not be read"), cause),
+        WhyUnread::BringsUnpinned(other) => {
+            Wording::new(format!("{it} needs {other}, whose version the file does not give"))
+        }
+        WhyUnread::DependenciesNotListed => {
+            Wording::new(format!("{it} names no GPU package, but its packages may bring one"))
+        }
+        WhyUnread::Line(cause) => with(format!("we cannot tell what {it} would install"), cause),
+        WhyUnread::Excluded { by, specifier } => with(
+            format!("an installer would refuse {it} together with {by}"),
+            &format!("{by} requires {name}{specifier}"),
+        ),
+        WhyUnread::Overwrites(rival) => with(
+            format!("{name} and {rival} write the same files"),
+            "the order of installing decides whose files stay",
+        ),
+        WhyUnread::TorchSymbols => with(
+            format!("{it} links to torch, and we have not read this build of torch"),
+            "whether torch has every function that it calls is not known",
+        ),
     }
 }

@@ -1,5 +1,6 @@
 //! The words for repairing an installation, and for what cannot be judged or explained.
 
+use crate::model::prospect::WhyUnread;
 use crate::plan::remedy::InstallationRemedy;
 use crate::present::words::short_version;
 
@@ -30,6 +31,7 @@ pub fn phrase(remedy: &InstallationRemedy) -> String {
             format!("install {title}{}", if *with_conda { " with conda" } else { "" })
         }
         InstallationRemedy::FromTable(words) => (*words).to_owned(),
+        InstallationRemedy::LearnMore(why) => learn_more(why).to_owned(),
         InstallationRemedy::ConfirmByOwnRun => {
             "run a small program of your own on that hardware".to_owned()
         }
@@ -39,5 +41,28 @@ pub fn phrase(remedy: &InstallationRemedy) -> String {
         InstallationRemedy::ReportFailure => {
             "read the error above; if it is about the GPU, please report it to gpucompat".to_owned()
         }
+    }
+}
+
+fn learn_more(why: &WhyUnread) -> &'static str {
+    match why {
+        WhyUnread::NotInCatalogue | WhyUnread::OtherWheel => {
+            "add --resolve, which reads the wheel from its index"
+        }
+        WhyUnread::BringsUnpinned(_) | WhyUnread::DependenciesNotListed => {
+            "add --resolve, which has uv find the dependencies, or give a lock file"
+        }
+        WhyUnread::NoWheelForPlatform => {
+            "choose another version, or name the Python and system with --python-version and --platform"
+        }
+        WhyUnread::Excluded { .. } => {
+            "change one of the two versions; `gpucompat solve` finds a set"
+        }
+        WhyUnread::Overwrites(_) => "keep only one of the two",
+        WhyUnread::Unreadable(_) => "try again, or install it and run gpucompat there",
+        WhyUnread::BuiltFromSource
+        | WhyUnread::FromConda
+        | WhyUnread::Line(_)
+        | WhyUnread::TorchSymbols => "install it, then run gpucompat in that environment",
     }
 }

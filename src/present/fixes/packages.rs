@@ -24,7 +24,11 @@ pub fn phrase(words: Words, remedy: &PackageRemedy) -> String {
             } else {
                 String::new()
             };
-            format!("install the {} build of {}{with}", change.label, names[0])
+            let torch = format!("the {} build of {}{with}", change.label, names[0]);
+            match &change.brought_by {
+                Some((name, version)) => format!("install {name} {version}, and {torch}"),
+                None => format!("install {torch}"),
+            }
         }
         PackageRemedy::InstallDriverBeforeTorch(vendor) => format!(
             "install the {vendor} driver, then run gpucompat again to learn which {} build of torch fits",
@@ -38,8 +42,8 @@ pub fn phrase(words: Words, remedy: &PackageRemedy) -> String {
             format!("install {package} {version}, which goes with torch {torch_build}")
         }
         PackageRemedy::InstallMissingTorch { specifier } => format!("install torch{specifier}"),
-        PackageRemedy::InstallCudaBuild { package, cuda } => {
-            format!("install {package} for CUDA {cuda}")
+        PackageRemedy::InstallCudaBuild { package, version, cuda } => {
+            format!("install {package} {version} for CUDA {cuda}")
         }
         PackageRemedy::NoPublishedBuild(package) => {
             format!("no published build of {package} that we know fits this machine")

@@ -17,7 +17,7 @@ use crate::collect::{
 use crate::fit::package::is_vendors_own;
 use crate::model::{
     Library, Package,
-    contents::{Linking, WheelContents, WheelLibrary, WheelSymbols},
+    contents::{WheelContents, WheelLibrary, WheelSymbols},
     normalise_name,
 };
 use symbols::Exchange;
@@ -99,8 +99,7 @@ fn read_library(region: Region, path: &str, exchange: &mut Exchange) -> WheelLib
     if let Ok(dynamic) = Dynamic::read(region) {
         read.system_versions = loader::newest_system_versions(binary::needed_by(&dynamic));
         exchange.add(&read.library, &dynamic);
-        let Dynamic { machine, is_64_bit, soname, rpath, runpath, .. } = dynamic;
-        read.linking = Some(Linking { machine: (machine, is_64_bit), soname, rpath, runpath });
+        read.linking = Some(dynamic.linking());
     }
     read
 }

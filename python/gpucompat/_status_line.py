@@ -1,4 +1,4 @@
-"""One line on the terminal that says which trials are running."""
+"""`StatusLine`: one line on the terminal that says what slow work is going on."""
 
 from __future__ import annotations
 
@@ -7,25 +7,22 @@ import os
 import shutil
 import sys
 import time
-from collections.abc import Iterable
 
-from .._terminal import is_terminal, plain
-from .model import Job
+from ._terminal import is_terminal, plain
 
 _QUIET_SECONDS = 0.5
 
 
-class Progress:
+class StatusLine:
     def __init__(self) -> None:
         self._enabled = is_terminal(sys.stderr) and os.environ.get("TERM") != "dumb"
         self._started = time.monotonic()
         self._shown = ""
 
-    def show(self, running: Iterable[Job]) -> None:
+    def show(self, doing: str) -> None:
         seconds = time.monotonic() - self._started
-        names = ", ".join(dict.fromkeys(job.package or job.kind for job in running))
-        if self._enabled and names and seconds > _QUIET_SECONDS:
-            line = plain(f"gpucompat: {seconds:.0f} s, running {names}")
+        if self._enabled and seconds > _QUIET_SECONDS:
+            line = plain(f"gpucompat: {seconds:.0f} s, {doing}")
             self._replace(line[: shutil.get_terminal_size().columns - 1])
 
     def clear(self) -> None:

@@ -12,8 +12,7 @@ use uv_pep508::{
     Pep508Url, Requirement, VersionOrUrl,
 };
 
-use crate::collect::metadata;
-use crate::model::{Release, normalise_name};
+use super::{Release, normalise_name};
 
 /// Bounds on the parser's work, since it recurses, and a marker's cost can grow exponentially.
 /// The longest real lines, in `cuda-toolkit`, have about 250 characters.
@@ -26,7 +25,15 @@ pub struct Markers(Option<MarkerEnvironment>);
 impl Markers {
     /// The markers of a CPython of this version, on this operating system and processor.
     pub fn of(python: Option<Release>) -> Self {
-        Self(python.and_then(|python| marker_environment(python, consts::OS, consts::ARCH)))
+        Self::on(python, consts::OS, consts::ARCH)
+    }
+
+    pub(super) fn on(python: Option<Release>, os: &str, cpu: &str) -> Self {
+        Self(python.and_then(|python| marker_environment(python, os, cpu)))
+    }
+
+    pub fn environment(&self) -> Option<&MarkerEnvironment> {
+        self.0.as_ref()
     }
 
     fn satisfy(&self, marker: MarkerTree, extras: &[ExtraName]) -> bool {
@@ -94,6 +101,8 @@ impl CacheKey for Address {
 struct Line {
     /// Such as `>=2.4` and `<3`. Empty if any version will do.
     clauses: Vec<String>,
+    /// The extras that it asks of the required package.
+    with: Vec<String>,
     marker: MarkerTree,
 }
 
@@ -110,7 +119,7 @@ impl Line {
                 Some((_, marker)) => marker.parse().ok()?,
                 None => MarkerTree::TRUE,
             };
-            Some(Self { clauses: Vec::new(), marker })
+            Some(Self { clauses: Vec::new(), with: Vec::new(), marker })
         })
     }
 
@@ -122,7 +131,8 @@ impl Line {
             }
             Some(VersionOrUrl::Url(Address)) | None => Vec::new(),
         };
-        Some(Self { clauses, marker: requirement.marker })
+        let with = requirement.extras.iter().map(ToString::to_string).collect();
+        Some(Self { clauses, with, marker: requirement.marker })
     }
 
     /// The extras that the marker mentions.
@@ -150,6 +160,14 @@ fn has_meaningless_comparison(line: &str) -> bool {
         .any(|comparison| comparison.parse().is_ok_and(MarkerTree::is_true))
 }
 
+/// One package that another requires.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Required {
+    pub name: String,
+    pub specifier: String,
+    pub extras: Vec<String>,
+}
+
 /// A package's requirement lines, by the normalised name of the package that they require.
 pub struct Requirements<'a> {
     lines: BTreeMap<String, Vec<Line>>,
@@ -158,8 +176,12 @@ pub struct Requirements<'a> {
 
 impl<'a> Requirements<'a> {
     /// Parses only the lines whose names satisfy `is_wanted`, since a package may have hundreds.
-    pub fn read(metadata: &str, markers: &'a Markers, is_wanted: impl Fn(&str) -> bool) -> Self {
-        let named = metadata::headers(metadata, "Requires-Dist").filter_map(|text| {
+    pub fn read<'t>(
+        lines: impl Iterator<Item = &'t str>,
+        markers: &'a Markers,
+        is_wanted: impl Fn(&str) -> bool,
+    ) -> Self {
+        let named = lines.filter_map(|text| {
             let name = text.split(|c| !is_name_character(c)).next()?;
             let name = normalise_name(name);
             (is_wanted(&name) && text.len() <= LONGEST_LINE).then_some((name, text))
@@ -193,6 +215,21 @@ impl<'a> Requirements<'a> {
             .collect()
     }
 
+    /// What the package requires when it is installed with these extras.
+    pub fn applying(&self, extras: &[String]) -> Vec<Required> {
+        let extras: Vec<_> = extras.iter().filter_map(|extra| extra.parse().ok()).collect();
+        let required = |(name, lines): (&String, &Vec<Line>)| {
+            let applying = lines.iter().filter(|line| self.markers.satisfy(line.marker, &extras));
+            let with = applying.flat_map(|line| line.with.clone()).collect();
+            Some(Required {
+                name: name.clone(),
+                specifier: self.combine(lines, &extras)?,
+                extras: with,
+            })
+        };
+        self.lines.iter().filter_map(required).collect()
+    }
+
     /// Joins the clauses of the lines that apply. `None` if no line applies.
     fn combine(&self, lines: &[Line], extras: &[ExtraName]) -> Option<String> {
         let mut applying =
@@ -216,8 +253,7 @@ mod tests {
 
     fn on(os: &str, cpu: &str, lines: &[&str]) -> BTreeMap<String, String> {
         let markers = Markers(marker_environment(Release::new(3, 12, 1), os, cpu));
-        let metadata = format!("Requires-Dist: {}", lines.join("\nRequires-Dist: "));
-        Requirements::read(&metadata, &markers, |_| true).with_extras()
+        Requirements::read(lines.iter().copied(), &markers, |_| true).with_extras()
     }
 
     #[test]

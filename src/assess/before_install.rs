@@ -1,0 +1,57 @@
+//! Turns into doubts the faults that rest on files which cannot be seen before installing.
+
+use super::{
+    assessment::Assessment,
+    doubt::{Doubt, Reason},
+    faults::{InstallationFault, LibraryFault},
+    problem::{Fault, Impact},
+};
+use crate::model::{loading::Unmet, prospect::WhyUnread};
+use crate::tables::{cuda_wheels, frameworks};
+
+pub fn weigh(assessment: &mut Assessment) {
+    let Some(prospect) = assessment.case.prospect() else { return };
+    let unread = || {
+        prospect
+            .unjudged
+            .iter()
+            .filter(|it| assessment.case.snapshot.software.package(&it.name).is_none())
+    };
+    // A package that was not read may be what supplies a missing file, or a framework's GPU code.
+    let may_supply = unread().any(|it| {
+        it.name == cuda_wheels::METAPACKAGE
+            || it.name.starts_with("nvidia-")
+            || matches!(it.why, WhyUnread::Line(_) | WhyUnread::BringsUnpinned(_))
+            || frameworks::is_of_interest(&it.name)
+    });
+    let has_unread_plug_in = unread().any(|it| frameworks::is_plug_in(&it.name));
+    let is_unread = |name: &str| unread().any(|it| it.name == name);
+    let is_uncertain = |unmet: &&Unmet| {
+        may_supply
+            || prospect.system_is_unseen
+                && unmet.fitting_copy.is_none()
+                && !frameworks::is_torch_library(&unmet.name)
+    };
+    for problem in assessment.problems.iter_mut().filter(|it| it.impact == Impact::Stops) {
+        let (package, is_doubt) = match &problem.fault {
+            Fault::Library { package, fault: LibraryFault::Missing { libraries, .. }, .. } => {
+                (package, libraries.iter().all(is_uncertain))
+            }
+            Fault::Installation {
+                package, fault: InstallationFault::CannotCompile { .. }, ..
+            } => (package, may_supply || prospect.system_is_unseen),
+            Fault::Installation { package, fault: InstallationFault::Damaged(damage), .. } => {
+                (package, damage.iter().all(|it| it.absent_partner().is_some_and(is_unread)))
+            }
+            Fault::Build(package, super::faults::BuildFault::CpuOnly { .. }) => {
+                (package, has_unread_plug_in && package.name != "torch")
+            }
+            _ => continue,
+        };
+        if is_doubt {
+            let package = *package;
+            problem.impact = Impact::Limits;
+            assessment.doubts.push(Doubt::about(package, Reason::MayBeSupplied(package)));
+        }
+    }
+}
