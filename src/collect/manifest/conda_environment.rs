@@ -30,24 +30,20 @@ pub fn read(input: &Input, choice: &Choice) -> Result<Manifest, ManifestError> {
             match key.strip_prefix("sel(").and_then(|rest| rest.strip_suffix(')')) {
                 Some(system) if is_system(system, choice) => add_spec(input, value, &mut manifest)?,
                 Some(_) => {}
-                None if key == "pip" && !value.is_object() => {
-                    pip_lines.extend(yaml::strings(value).chain(value.as_str()));
-                }
+                None if key == "pip" => match value {
+                    Value::Array(items) => pip_lines.extend(items.iter().map(text_of)),
+                    other => pip_lines.push(text_of(other)),
+                },
                 None => {
                     manifest.unread.push(Unread::new(key, "only conda's and pip's lists are read"));
                 }
             }
         }
     }
-    // `conda env export` writes each package's build, or with `--no-builds` at least a prefix.
-    let has_build = |entry: &Entry| {
-        !matches!(&entry.source, Source::Conda { build, .. } if build.as_ref().is_none_or(|it| it.contains('*')))
-            && entry.version.is_some()
-    };
-    let entries = &manifest.entries;
-    let is_export =
-        document["prefix"].is_string() && entries.iter().any(|it| it.name == "ca-certificates");
-    let is_export = is_export || !entries.is_empty() && entries.iter().all(has_build);
+    // An export gives every version, also of a package that people do not list.
+    let has_version = |entry: &Entry| entry.version.is_some() || !entry.specifier.is_empty();
+    let is_export = manifest.entries.iter().all(has_version)
+        && manifest.entries.iter().any(|entry| entry.name == "ca-certificates");
     let pip = read_pip_list(input, &pip_lines, choice)?;
     let is_pinned = |entry: &Entry| entry.version.is_some() || entry.source != Source::Default;
     manifest.is_complete = is_export && pip.entries.iter().all(is_pinned);
@@ -78,8 +74,13 @@ fn is_system(selector: &str, choice: &Choice) -> bool {
     platform.starts_with(selector) || selector == "unix" && !platform.starts_with("win")
 }
 
+/// A list or mapping in place of a string is kept as text, so that an error can quote it.
+fn text_of(item: &Value) -> String {
+    item.as_str().map_or_else(|| item.to_string(), str::to_owned)
+}
+
 fn add_spec(input: &Input, item: &Value, manifest: &mut Manifest) -> Result<(), ManifestError> {
-    let text = item.as_str().map_or_else(|| item.to_string(), str::to_owned);
+    let text = text_of(item);
     if text.is_empty() {
         return Ok(());
     }
@@ -106,7 +107,7 @@ fn add_spec(input: &Input, item: &Value, manifest: &mut Manifest) -> Result<(), 
 /// conda writes the `pip:` list into a requirements file beside `environment.yml`.
 fn read_pip_list(
     input: &Input,
-    items: &[&str],
+    items: &[String],
     choice: &Choice,
 ) -> Result<Manifest, ManifestError> {
     let mut lines = Vec::new();

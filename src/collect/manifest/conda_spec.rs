@@ -18,6 +18,10 @@ pub fn parse(text: &str) -> Option<Entry> {
         return None;
     }
     let (versions, build) = split_build(rest);
+    // YAML joins a wrongly indented item to the one before it, as in `pip - torch`.
+    if rest.contains(" - ") || build.as_ref().is_some_and(|build| build.contains(' ')) {
+        return None;
+    }
     let build = bracket_value(brackets, "build").or(build.as_deref());
     // With a build, `=1.12` is that very version. Without, it is any 1.12.
     let versions = match versions.strip_prefix('=') {

@@ -72,6 +72,14 @@ fn named(text: &str) -> Option<Entry> {
     if text.len() > LONGEST_REQUIREMENT || text.contains([';', '@']) {
         return None;
     }
+    // `pip freeze` writes `===` before a version that PEP 440 forbids, such as `0.23ubuntu1`.
+    if let Some((name, version)) = text.split_once("===")
+        && version.chars().all(|c| c.is_ascii_alphanumeric() || "+-._~".contains(c))
+        && !version.is_empty()
+        && specifier::exactly(version).is_empty()
+    {
+        return Some(Entry { version: Some(version.to_owned()), ..named(name)? });
+    }
     let requirement: Requirement = text.parse().ok()?;
     let specifier = match requirement.version_or_url {
         Some(VersionOrUrl::VersionSpecifier(clauses)) => {

@@ -249,6 +249,12 @@ fn a_compiled_file_gives_hashes_and_edges() {
 }
 
 #[test]
+fn a_frozen_version_may_break_pep_440() {
+    let manifest = requirements("distro-info===0.23ubuntu1").unwrap();
+    assert_eq!(manifest.entries[0].version.as_deref(), Some("0.23ubuntu1"));
+}
+
+#[test]
 fn utf16_and_byte_order_marks_are_decoded() {
     let folder = folder_with(&[]);
     let text = "\u{feff}torch==2.7.1\r\nsix\r\n";
@@ -277,6 +283,8 @@ fn bad_input_is_named_with_its_line() {
     for (name, text, message) in [
         ("Dockerfile", "FROM ubuntu", "is a Dockerfile"),
         ("uv.lock", "version = 1\n<<<<<<< HEAD", "uv.lock, line 2: "),
+        ("environment.yml", "dependencies:\n- pip\n  - torch", "`pip - torch` is not a valid"),
+        ("environment.yml", "dependencies:\n- pip:\n  - torch: 2", "not a valid requirement"),
         ("environment.yml", "a: &a [1]\nb: *a", "line 2: YAML aliases"),
         ("environment.yml", &"- ".repeat(100), "nested too deeply"),
     ] {
@@ -346,7 +354,8 @@ fn a_conda_environment_holds_a_pip_list() {
     assert_eq!(listed(&manifest), "numpy==2.0 python==3.10.* six");
     assert!(matches!(entry(&manifest, "six").source, Source::Conda { .. }));
     assert!(manifest.indexes.len() == 2 && !manifest.is_complete);
-    let list = requirements("# $ conda create --name <env>\n_a=1.0=h1_0\ntorch=2.7.1=pypi_0");
+    let list =
+        requirements("# $ conda create --name <env>\nca-certificates=1=h_0\ntorch=2.7.1=pypi_0");
     let list = list.unwrap();
     assert!(list.is_complete && entry(&list, "torch").source == Source::Default);
 }
@@ -385,6 +394,8 @@ fn the_python_hint_is_narrowed_by_a_version_file() {
     for (name, hint) in [("uv", ">=3.10"), ("poetry-2.0", ">=3.10,<4"), ("pixi", "==3.12.*")] {
         assert_eq!(python_hint(&fixture_path(name)).unwrap(), hint);
     }
+    let lock = ("uv.lock", "version = 1\r\nrequires-python = '>=3.9'\r\n\r\n[[package]]\r\n");
+    assert_eq!(python_hint(folder_with(&[lock]).path()).unwrap(), ">=3.9");
     for (pin, hint) in [("3.12.4\n", ">=3.11,==3.12.*"), ("3.9", ">=3.11"), ("venv", ">=3.11")] {
         let project = ("pyproject.toml", "[project]\nrequires-python = '>= 3.11'");
         let folder = folder_with(&[project, (".python-version", pin)]);

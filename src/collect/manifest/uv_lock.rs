@@ -143,7 +143,7 @@ pub fn read(input: &Input, choice: &Choice) -> Result<Manifest, ManifestError> {
 
 pub fn python(input: &Input) -> Option<String> {
     // The setting comes before the first package, so the rest need not be parsed.
-    let head = input.text.split("\n[[package]]").next()?;
+    let head = input.text.split("[[package]]").next()?;
     toml::from_str::<Lock>(head).ok()?.requires_python
 }
 
