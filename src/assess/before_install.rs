@@ -3,13 +3,14 @@
 use super::{
     assessment::Assessment,
     doubt::{Doubt, Reason},
-    faults::{InstallationFault, LibraryFault},
+    faults::{BuildFault, InstallationFault, LibraryFault},
+    judged::{Cell, RunsBy},
     problem::{Fault, Impact},
 };
-use crate::model::{loading::Unmet, prospect::WhyUnread};
+use crate::model::{Package, Provenance, loading::Unmet, prospect::WhyUnread};
 use crate::tables::{cuda_wheels, frameworks};
 
-pub fn weigh(assessment: &mut Assessment) {
+pub fn weigh<'a>(assessment: &mut Assessment<'a>) {
     let Some(prospect) = assessment.case.prospect() else { return };
     let unread = || {
         prospect
@@ -32,6 +33,12 @@ pub fn weigh(assessment: &mut Assessment) {
                 && unmet.fitting_copy.is_none()
                 && !frameworks::is_torch_library(&unmet.name)
     };
+    let is_from_table = |package: &Package| package.provenance == Provenance::Table;
+    for judged in assessment.packages.iter().filter(|it| it.is_torch() && is_from_table(it.package)) {
+        let by_jit = judged.cells.iter().filter(|cell| cell.runs_by == Some(RunsBy::Jit));
+        let doubt = |cell: &Cell<'a>| Doubt::about(judged.package, Reason::MathLibrariesNotRead).on(&[cell.gpu]);
+        assessment.doubts.extend(by_jit.map(doubt));
+    }
     for problem in assessment.problems.iter_mut().filter(|it| it.impact == Impact::Stops) {
         let (package, is_doubt) = match &problem.fault {
             Fault::Library { package, fault: LibraryFault::Missing { libraries, .. }, .. } => {
@@ -43,7 +50,7 @@ pub fn weigh(assessment: &mut Assessment) {
             Fault::Installation { package, fault: InstallationFault::Damaged(damage), .. } => {
                 (package, damage.iter().all(|it| it.absent_partner().is_some_and(is_unread)))
             }
-            Fault::Build(package, super::faults::BuildFault::CpuOnly { .. }) => {
+            Fault::Build(package, BuildFault::CpuOnly { .. }) => {
                 (package, has_unread_plug_in && package.name != "torch")
             }
             _ => continue,

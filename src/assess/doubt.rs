@@ -31,6 +31,8 @@ pub enum Reason<'a> {
     StaleImport(&'a Package),
     /// Before installing: what the package lacks may come from the machine, or an unread package.
     MayBeSupplied(&'a Package),
+    /// A torch that only a table describes is older than the GPU, and so are its math libraries.
+    MathLibrariesNotRead,
     TextLacksVendor(&'a Package, Vendor),
     TextLacksSomeGpus,
     TextLacksTorchBuild,

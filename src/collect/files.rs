@@ -52,7 +52,7 @@ impl Files {
         let libraries = wheel.contents.libraries.iter().map(|it| &it.library.path);
         for path in libraries.chain(wheel.contents.texts.keys()) {
             let member = Member { wheel: Arc::clone(wheel), path: path.clone() };
-            self.planned.insert(site.join(path), member);
+            self.planned.insert(tidy(&site.join(path)), member);
         }
     }
 
@@ -72,7 +72,7 @@ impl Files {
     }
 
     fn planned_below(&self, folder: &Path) -> impl Iterator<Item = &Path> {
-        let folder = folder.to_owned();
+        let folder = if self.planned.is_empty() { PathBuf::new() } else { tidy(folder) };
         let from_folder = self.planned.range(folder.clone()..);
         from_folder.map_while(move |(path, _)| path.strip_prefix(&folder).ok())
     }

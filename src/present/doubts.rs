@@ -63,6 +63,11 @@ pub fn because(words: Words, reason: &Reason) -> String {
             "{} needs files that may come from the machine or from a package that was not read",
             package.name
         ),
+        Reason::MathLibrariesNotRead => {
+            "this torch is older than the GPU: its own code can be compiled for it, but we have not \
+             read its cuBLAS and cuDNN"
+                .to_owned()
+        }
         Reason::TextLacksVendor(package, vendor) => {
             format!("{} needs an {vendor} GPU, and the text shows none", package.name)
         }

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from .. import _inspect_engine
 from .._errors import Error, UsageError
-from .._explain import _driver_text, _string_list
+from .._explain.arguments import driver_text, string_list
 from .inspection import Entry, InspectedFile, Inspection
 
 __all__ = ["Entry", "InspectedFile", "Inspection", "InspectionError", "inspect"]
@@ -61,8 +61,8 @@ def inspect(
         entries=bool(entries),
         kernels=bool(kernels),
         deep=bool(deep),
-        gpus=_string_list("gpu", gpu),
-        driver=_driver_text(driver),
+        gpus=string_list("gpu", gpu),
+        driver=driver_text(driver),
         extract=None if extract is None else os.fsdecode(extract),
         python=python,
     )

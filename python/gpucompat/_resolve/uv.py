@@ -19,10 +19,10 @@ from . import pip_settings
 
 DEADLINE_SECONDS = 180.0
 _POLL_SECONDS = 0.2
-_LINES_QUOTED = 6
+_LINES_QUOTED = 3
 # With uv's own defaults, an index that never answers takes two minutes to give up on.
 _DEFAULTS = {"UV_HTTP_TIMEOUT": "15", "UV_HTTP_RETRIES": "1"}
-_NOISE = ("error: No solution found", "warning:", "Using ")
+_NOISE = ("error: No solution found", "warning:", "Using ", "error: Request failed")
 _ALWAYS = ["--no-build", "--no-python-downloads", "--no-progress", "--color=never"]
 
 
@@ -52,10 +52,13 @@ def run(request_json: str, on_wait: Callable[[], None]) -> tuple[str, str]:
     if status == 0:
         return "output", output
     if "No solution found" in errors:
-        return "conflict", _last_lines(errors)
+        return "conflict", _last_lines(errors, _LINES_QUOTED)
     if "unexpected argument" in errors:
         return "failure", f"this uv is too old; upgrade it. It says: {errors.splitlines()[0]}"
-    return "failure", f"uv could not resolve: {' '.join(_last_lines(errors).split())}"
+    # The first line says what uv was doing, and the last gives the root cause.
+    lines = _last_lines(errors, len(errors)).splitlines() or [f"it ended with status {status}"]
+    causes = [line for line in lines if not line.startswith("hint:")]
+    return "failure", "uv could not resolve: " + "; ".join(dict.fromkeys(causes[:1] + causes[-1:]))
 
 
 def _arguments(request: dict[str, Any], scratch: Path) -> list[str]:
@@ -105,10 +108,10 @@ def _wait(
             child.kill()
 
 
-def _last_lines(errors: str) -> str:
+def _last_lines(errors: str, most: int) -> str:
     """uv's conclusion and its hints. The proof before them can run to pages."""
     lines = [line.strip() for line in errors.splitlines() if line.strip()]
     hints = [line for line in lines if line.startswith("hint:")]
     others = [line for line in lines if line not in hints and not line.startswith(_NOISE)]
     kept = (line.removeprefix("error: ").removeprefix("cause: ") for line in others)
-    return "\n".join([*list(kept)[-_LINES_QUOTED:], *hints])
+    return "\n".join([*list(kept)[-most:], *hints])

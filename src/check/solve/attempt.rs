@@ -1,9 +1,11 @@
 //! One search for a set that runs: resolve, judge, rule out what fails, and resolve again.
 
+use std::collections::BTreeSet;
+
 use super::super::machine::with_assessment;
 use super::misfits::Misfits;
 use crate::assess::{
-    Assessment, Fault, Problem,
+    Assessment, Fault, Impact, Problem,
     faults::{BuildFault, InstallationFault, LibraryFault},
 };
 use crate::collect::{
@@ -16,7 +18,10 @@ use crate::collect::{
 };
 use crate::model::{Action, Platform, Snapshot, Software, requirement};
 use crate::tables::{catalogue, frameworks};
-use crate::{plan, present};
+use crate::{
+    plan::{self, Planned},
+    present,
+};
 
 /// Each round rules out at least one release, and nearly always a whole package's misfits.
 const MOST_ROUNDS: usize = 16;
@@ -59,7 +64,10 @@ struct Lessons {
     /// For each fault: its words, and the releases that may be to blame, the failing package last.
     faults: Vec<(String, Vec<(String, String)>)>,
     additions: Vec<String>,
-    then: Vec<Action>,
+    /// The folders that the loader has to be pointed at.
+    folders: BTreeSet<String>,
+    /// An error that stays unless an addition cures it.
+    lacking: Option<String>,
     incurable: Option<String>,
 }
 
@@ -82,11 +90,9 @@ impl Attempt<'_> {
                 return Err(Stuck::Fault(fault));
             }
             if lessons.faults.is_empty() && !self.add(&lessons.additions, &resolved) {
-                return match lessons.additions.first() {
-                    None => Ok(Found { resolved, software, then: lessons.then }),
-                    Some(addition) => {
-                        Err(Stuck::Fault(format!("adding {addition} does not make it run")))
-                    }
+                return match lessons.lacking {
+                    None => Ok(Found { resolved, software, then: lessons.then() }),
+                    Some(fault) => Err(Stuck::Fault(fault)),
                 };
             }
             for (why, suspects) in lessons.faults {
@@ -170,45 +176,41 @@ impl Attempt<'_> {
 
 impl Lessons {
     fn learn(&mut self, assessment: &Assessment) {
-        let mut needs_plan = false;
-        // A package that fails because torch does is cured with torch.
-        for problem in assessment.errors().filter(|it| !it.is_repeat) {
+        for problem in assessment.errors().filter(|it| !it.is_repeat && !lacks_a_part(it)) {
             let words = present::message(assessment, problem);
-            match &problem.fault {
-                _ if lacks_a_part(problem) => needs_plan = true,
-                Fault::Machine(..) | Fault::Environment(_) if problem.package_name().is_none() => {
-                    self.incurable.get_or_insert(words);
-                }
-                _ => self.faults.push((words, suspects(assessment, problem))),
+            if problem.package_name().is_some() {
+                self.faults.push((words, suspects(assessment, problem)));
+            } else {
+                self.incurable.get_or_insert(words);
             }
         }
-        if !needs_plan || !self.faults.is_empty() {
+        // A library that only some features need, such as cuDNN for Whisper, is added too.
+        let is_wanted = |it: &Problem| it.impact != Impact::None && lacks_a_part(it);
+        if !self.faults.is_empty() || !assessment.problems.iter().any(is_wanted) {
             return;
         }
-        for planned in plan::plan(assessment)
-            .iter()
-            .filter(|it| it.problem.is_error() && lacks_a_part(it.problem))
-        {
-            let actions: Vec<_> = planned
-                .plans
-                .iter()
-                .take(1)
-                .flat_map(|it| &it.steps)
-                .flat_map(|it| &it.actions)
-                .collect();
-            if actions.is_empty() {
-                self.incurable.get_or_insert(present::message(assessment, planned.problem));
+        for Planned { problem, plans } in plan::plan(assessment).iter().filter(|it| is_wanted(it.problem)) {
+            let actions = plans.iter().take(1).flat_map(|it| &it.steps).flat_map(|it| &it.actions);
+            let is_path = |action: &Action| matches!(action, Action::PrependLibraryPath { .. });
+            let needs_only_a_path = actions.clone().next().is_some() && actions.clone().all(is_path);
+            if problem.is_error() && !needs_only_a_path {
+                self.lacking.get_or_insert(present::message(assessment, problem));
             }
             for action in actions {
                 match action {
                     Action::Install(install) => self.additions.extend(install.requirements.clone()),
-                    Action::PrependLibraryPath { .. } if !self.then.contains(action) => {
-                        self.then.push(action.clone())
+                    Action::PrependLibraryPath { folders } if needs_only_a_path => {
+                        self.folders.extend(folders.iter().cloned());
                     }
                     _ => {}
                 }
             }
         }
+    }
+
+    fn then(&self) -> Vec<Action> {
+        let folders: Vec<_> = self.folders.iter().cloned().collect();
+        Vec::from_iter((!folders.is_empty()).then_some(Action::PrependLibraryPath { folders }))
     }
 }
 

@@ -36,7 +36,8 @@ pub struct Site {
 impl Site {
     /// A new environment `.venv` beside `file`, where most tools would make it.
     pub fn beside(file: &Path, platform: &Platform, is_elsewhere: bool) -> Self {
-        let prefix = std::path::absolute(file.with_file_name(".venv")).unwrap_or_default();
+        let folder = file.parent().filter(|it| it.is_dir()).unwrap_or(Path::new("."));
+        let prefix = folder.canonicalize().unwrap_or_default().join(".venv");
         let named = NamedEnvironment {
             path: file.display().to_string(),
             chosen_by: "requirements".to_owned(),
@@ -64,7 +65,7 @@ impl Site {
             _ => "Lib/site-packages".to_owned(),
         };
         let listed = self.environment.search_paths.iter().find(is_site);
-        listed.cloned().unwrap_or_else(|| prefix.join(usual))
+        listed.cloned().unwrap_or_else(|| real_prefix.join(usual))
     }
 }
 
