@@ -74,7 +74,7 @@ def test_only_wheels_that_share_files_conflict():
         ("jax", "0.10.2", A100, "install 'jax[cuda13]==0.10.2'"),
         ("jax", "0.10.2", OLD_A100, "install 'jax[cuda12]==0.10.2'"),
         ("tensorflow-cpu", "2.22.0", A100, "install 'tensorflow[and-cuda]==2.22.0'"),
-        ("onnxruntime", "1.32.0", OLD_A100, "install 'onnxruntime-gpu[cuda,cudnn]>=1.21,<1.27'"),
+        ("onnxruntime", "1.32.0", OLD_A100, "install 'onnxruntime-gpu[cuda,cudnn]==1.26.0'"),
         ("llama-cpp-python", "0.3.9", A100, "--no-binary llama-cpp-python llama-cpp-python==0.3.9"),
     ],
 )

@@ -161,7 +161,9 @@ def test_a_cudnn_that_is_opened_by_name_needs_code_in_its_ops_library(environmen
 def test_no_cudnn_is_offered_that_the_package_refuses(environment):
     install_tensorflow(environment, requires=["nvidia-cudnn-cu12>=9.12"])
     install_cudnn(environment, "9.29.0.40", CUDA_13)
-    assert first_command(explain(environment, V100)) is None
+    # Another release, which allows an older cuDNN, has to come with it.
+    command = first_command(explain(environment, V100))
+    assert "'tensorflow[and-cuda]==2.22.1' 'nvidia-cudnn-cu12>=9.10.2,<9.11'" in command
 
 
 @pytest.mark.parametrize(

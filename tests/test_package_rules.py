@@ -149,7 +149,7 @@ def test_only_a_small_second_card_is_taken_for_the_display(gpus, verdict):
 def test_a_cpu_build_is_an_error_only_where_it_matters():
     cpu, vision = torch("2.9.1+cpu"), torch("0.24.1+cpu", name="torchvision")
     assert faults(diagnose(snapshot(cpu, vision, nvidia=nvidia("sm_80")))) == ["cpu-only-build"]
-    assert diagnose(snapshot(cpu, amd=stack("gfx1103"))).ok
+    assert diagnose(snapshot(cpu, amd=stack("gfx90c"))).ok
     for_intel = diagnose(snapshot(torch("2.9.1+xpu", accelerator="xpu"), nvidia=nvidia("sm_80")))
     assert (for_intel.verdict, faults(for_intel)) == ("unknown", ["not-judged"])
 

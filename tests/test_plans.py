@@ -36,6 +36,9 @@ from support.snapshots import (
 
 CTRANSLATE2 = package("ctranslate2", library("ct2.so", "sm_80 compute_86:8.7"), cuda="12.8")
 
+# No published release stands in for a local build.
+LOCAL_VLLM = {**VLLM, "version": "0.35.0+local"}
+
 
 def kinds(fix):
     return [action["kind"] for action in fix.actions]
@@ -46,7 +49,7 @@ def errors(report):
 
 
 def test_a_plan_that_cures_everything_comes_before_a_smaller_one():
-    of_torch, of_vllm = errors(case(torch(), VLLM, nvidia=nvidia(H100, **R570))())
+    of_torch, of_vllm = errors(case(torch(), LOCAL_VLLM, nvidia=nvidia(H100, **R570))())
     upgrade, swap = of_torch.fixes
     assert upgrade.actions == [{"kind": "upgrade_driver", "cuda": "13.0", "branch": 580}]
     assert (upgrade.cures_all, swap.cures_all) == (True, False)
@@ -146,7 +149,7 @@ def test_one_mask_suits_every_package():
 
 
 def test_a_mask_and_a_driver_are_combined_where_neither_is_enough():
-    report = case(torch(), VLLM, nvidia=nvidia(A100, second(V100), **R570))()
+    report = case(torch(), LOCAL_VLLM, nvidia=nvidia(A100, second(V100), **R570))()
     fix = errors(report)[0].fixes[0]
     assert (kinds(fix), fix.cures_all) == (["set_variable", "upgrade_driver"], True)
 

@@ -9,7 +9,7 @@ from gpucompat import _cli, _core
 from support.command import gpucompat as run
 from support.command import gpucompat_json
 
-POSITIONAL = {"inspect": ["a.whl"], "define": ["PTX"]}
+POSITIONAL = {"inspect": ["a.whl"], "define": ["PTX"], "diff": ["old", "new"]}
 
 
 def options_with_values():

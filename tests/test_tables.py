@@ -15,7 +15,14 @@ DATA = Path(gpucompat.__file__).parent / "data"
 NAMES = ["amd_gpus", "cuda_releases", "cuda_wheels", "features", "frameworks", "nvidia_gpus"]
 TABLES = {
     name: json.loads((DATA / f"{name}.json").read_text())
-    for name in [*NAMES, "cloud_instances", "gpu_names", "torch_builds"]
+    for name in [
+        *NAMES,
+        "cloud_instances",
+        "conda_builds",
+        "gpu_names",
+        "gpu_packages",
+        "torch_builds",
+    ]
 }
 SERIES = TABLES["torch_builds"]["series"]
 BUILDS = {build["id"]: build for build in TABLES["torch_builds"]["builds"]}
@@ -114,5 +121,7 @@ def test_every_proposed_build_exists_and_leaves_no_error_or_none_would():
         else:
             assert "no published build" in said, (machine, said)
             one_each = {(p[0]["version"][:4], label): p for (_, label), p in choices.items()}
-            assert all(map(errors, one_each.values())), (machine, said)
+            # Code that is compiled from Kepler's PTX is not proposed for a far newer GPU.
+            worth_it = [it for it in one_each.values() if "compute_37" not in str(it)]
+            assert all(map(errors, worth_it)), (machine, said)
     assert min(outcomes.count(True), outcomes.count(False)) > 20

@@ -23,7 +23,8 @@ pub fn weigh<'a>(assessment: &mut Assessment<'a>) {
         it.name == cuda_wheels::METAPACKAGE
             || it.name.starts_with("nvidia-")
             || matches!(it.why, WhyUnread::Line(_) | WhyUnread::BringsUnpinned(_))
-            || frameworks::is_of_interest(&it.name)
+            || it.name == "torch"
+            || frameworks::is_plug_in(&it.name)
     });
     let has_unread_plug_in = unread().any(|it| frameworks::is_plug_in(&it.name));
     let is_unread = |name: &str| unread().any(|it| it.name == name);
@@ -34,31 +35,36 @@ pub fn weigh<'a>(assessment: &mut Assessment<'a>) {
                 && !frameworks::is_torch_library(&unmet.name)
     };
     let is_from_table = |package: &Package| package.provenance == Provenance::Table;
-    for judged in assessment.packages.iter().filter(|it| it.is_torch() && is_from_table(it.package)) {
+    for judged in assessment.packages.iter().filter(|it| it.is_torch() && is_from_table(it.package))
+    {
         let by_jit = judged.cells.iter().filter(|cell| cell.runs_by == Some(RunsBy::Jit));
-        let doubt = |cell: &Cell<'a>| Doubt::about(judged.package, Reason::MathLibrariesNotRead).on(&[cell.gpu]);
+        let doubt = |cell: &Cell<'a>| {
+            Doubt::about(judged.package, Reason::MathLibrariesNotRead).on(&[cell.gpu])
+        };
         assessment.doubts.extend(by_jit.map(doubt));
     }
-    for problem in assessment.problems.iter_mut().filter(|it| it.impact == Impact::Stops) {
-        let (package, is_doubt) = match &problem.fault {
-            Fault::Library { package, fault: LibraryFault::Missing { libraries, .. }, .. } => {
-                (package, libraries.iter().all(is_uncertain))
-            }
-            Fault::Installation {
-                package, fault: InstallationFault::CannotCompile { .. }, ..
-            } => (package, may_supply || prospect.system_is_unseen),
-            Fault::Installation { package, fault: InstallationFault::Damaged(damage), .. } => {
-                (package, damage.iter().all(|it| it.absent_partner().is_some_and(is_unread)))
-            }
-            Fault::Build(package, BuildFault::CpuOnly { .. }) => {
-                (package, has_unread_plug_in && package.name != "torch")
-            }
-            _ => continue,
-        };
-        if is_doubt {
-            let package = *package;
+    let is_in_doubt = |fault: &Fault<'a>| match fault {
+        Fault::Library { package, fault: LibraryFault::Missing { libraries, .. }, .. } => {
+            libraries.iter().all(is_uncertain).then_some(*package)
+        }
+        Fault::Installation { package, fault: InstallationFault::CannotCompile { .. }, .. } => {
+            (may_supply || prospect.system_is_unseen).then_some(*package)
+        }
+        Fault::Installation { package, fault: InstallationFault::Damaged(damage), .. } => {
+            damage.iter().all(|it| it.absent_partner().is_some_and(is_unread)).then_some(*package)
+        }
+        Fault::Build(package, BuildFault::CpuOnly { .. }) => {
+            (has_unread_plug_in && package.name != "torch").then_some(*package)
+        }
+        _ => None,
+    };
+    assessment.problems.retain_mut(|problem| {
+        let Some(package) = is_in_doubt(&problem.fault) else { return true };
+        if problem.impact == Impact::Stops {
             problem.impact = Impact::Limits;
             assessment.doubts.push(Doubt::about(package, Reason::MayBeSupplied(package)));
         }
-    }
+        // An unread package has its own finding, and most likely holds what seems to be missing.
+        !may_supply
+    });
 }

@@ -11,7 +11,7 @@ use crate::model::Package;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Fitness {
     Whole,
-    /// It runs, but slowly at first or without some kernels.
+    /// It runs, but without some kernels.
     InPart,
     /// It fails, or may.
     Unfit,
@@ -50,7 +50,7 @@ impl<'a> Assessment<'a> {
             .any(|cell| cell.runs_by.is_none() && !self.case.is_display_gpu(cell.gpu));
         if is_in_doubt || impacts.contains(&Impact::Stops) {
             Fitness::Unfit
-        } else if judged.runs_by_jit() || impacts.contains(&Impact::Limits) {
+        } else if impacts.contains(&Impact::Limits) {
             Fitness::InPart
         } else {
             Fitness::Whole

@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Installer, Machine, Software, Vendor, observed::Observed, trial::TrialRecord};
+use super::{
+    Installer, Machine, Platform, Software, Vendor, observed::Observed, trial::TrialRecord,
+};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -35,6 +37,15 @@ impl Snapshot {
     pub fn installer(&self) -> Installer {
         let is_uv = self.software.python.installer == Installer::Uv;
         if is_uv && !self.machine.host.is_hosted() { Installer::Uv } else { Installer::Pip }
+    }
+
+    /// What decides which wheels can be installed. An older snapshot shows its glibc only where a
+    /// package needed a version of it.
+    pub fn platform(&self) -> Platform {
+        let installations = self.software.packages.items().iter().flat_map(|it| &it.installation);
+        let needs = installations.flat_map(|it| &it.system_needs).filter(|need| need.is_glibc());
+        let glibc = needs.map(|need| need.newest_provided).chain(self.machine.host.glibc).min();
+        Platform { glibc, ..Platform::of(&self.machine.host, self.software.python.version) }
     }
 
     /// True if the user named or pasted the driver, so that it counts even when no GPU is known.

@@ -36,6 +36,12 @@ fn wheel_below(case: Case, cutoff: &Cutoff) -> Option<(String, String)> {
     Some((wheel, pin.unwrap_or(range)))
 }
 
+/// True if the GPUs need an older cuDNN than the package allows.
+pub fn is_refused_by(case: Case, package: &Package) -> bool {
+    let cutoff = package.cuda.value().and_then(|cuda| cutoff(case, cuda.major));
+    cutoff.zip(required_cudnn(package)).is_some_and(|(cutoff, (_, floor))| floor >= cutoff.release)
+}
+
 /// The requirement to add to an install that would otherwise bring too new a cuDNN.
 pub fn requirement(case: Case, cuda: u32) -> Option<String> {
     let (wheel, specifier) = wheel_below(case, cutoff(case, cuda)?)?;

@@ -2,7 +2,7 @@
 
 use super::{
     builds, machine,
-    remedy::{ContainerDoubt, MachineRemedy, MessageRemedy},
+    remedy::{ContainerDoubt, MachineRemedy, MessageRemedy, PackageRemedy},
     step::Step,
     torch,
 };
@@ -11,8 +11,11 @@ use crate::assess::{
     faults::Reported,
     machine::{fault_for_status, visibility::suspect_mask},
 };
-use crate::model::{Action, Code, Install, Origin, Vendor};
-use crate::tables::messages::{self, Cause};
+use crate::model::{Action, Code, Fact, Install, Origin, Package, Toolkit, Vendor};
+use crate::tables::{
+    cuda_wheels, frameworks,
+    messages::{self, Cause},
+};
 
 pub fn steps(assessment: &Assessment, reported: &Reported) -> Vec<Step> {
     let (case, likeliest) = (assessment.case, reported.causes[0]);
@@ -81,6 +84,7 @@ fn usual_steps(case: Case, reported: &Reported) -> Vec<Step> {
             let remedy = MessageRemedy::RemoveMask { variable, value: value.to_owned() };
             vec![Step::new(remedy, [Action::unset(variable)])]
         }
+        (Code::MissingLibrary, ..) if let Some(steps) = for_older_cuda(case, reported) => steps,
         (Code::MissingLibrary, _, Some(wheel)) => {
             let install =
                 Step::new(MessageRemedy::InstallLibraryWheel, [Install::of([wheel]).into()]);
@@ -88,6 +92,31 @@ fn usual_steps(case: Case, reported: &Reported) -> Vec<Step> {
         }
         _ => for_this_code.into_iter().collect(),
     }
+}
+
+/// The steps if the missing library belongs to a CUDA that the driver cannot start. Installing that
+/// library would only lead to the next error.
+fn for_older_cuda(case: Case, reported: &Reported) -> Option<Vec<Step>> {
+    let (library, driver) =
+        (reported.sighting.value("library")?, *case.snapshot.machine.nvidia.api.value()?);
+    let needed = cuda_wheels::by_file(library)?
+        .cuda_for(library, Some(driver.major))
+        .filter(|it| *it > driver.major)?;
+    let name = reported.culprit.or(reported.sighting.raised_in.as_deref());
+    // The message names a module, and it is the module's GPU build that needs the library.
+    let name = name.map(|module| frameworks::gpu_build_of(module).to_owned());
+    let cuda = Fact::known(Toolkit::new(needed, 0), library);
+    let named = Package {
+        name: name.unwrap_or_else(|| "the package".to_owned()),
+        cuda,
+        ..Package::default()
+    };
+    let package = case.snapshot.software.package(&named.name).unwrap_or(&named);
+    let other_build = builds::published_cuda_build(case, package).unwrap_or_else(|| {
+        let (package, driver) = (named.name.clone(), Some(driver));
+        Step::advice(PackageRemedy::UseBuildForVendor { package, vendor: Vendor::Nvidia, driver })
+    });
+    Some(vec![other_build, Step::advice(MessageRemedy::UpgradeDriver)])
 }
 
 /// The packages that the table says to remove and to install for a cause.

@@ -1,6 +1,6 @@
 //! Chooses, from the catalogue, another release or CUDA build of a package that fits the machine.
 
-use std::cmp::Reverse;
+use std::{cmp::Reverse, collections::BTreeSet};
 
 use super::{
     cudnn,
@@ -10,10 +10,10 @@ use super::{
 };
 use crate::assess::{Case, fitness::Fitness};
 use crate::fit::{
-    package::{links_to_torch, plug_ins},
+    package::{imports_torch, links_to_torch, plug_ins},
     wheel::package_of,
 };
-use crate::model::{Action, Install, Package, Platform, Provenance, Release};
+use crate::model::{Action, Install, Package, Provenance, Release};
 use crate::tables::{catalogue, frameworks};
 
 /// One release of a package, as the catalogue has it.
@@ -29,20 +29,20 @@ impl Candidate {
         self.requirement.split('[').next().unwrap_or_default()
     }
 
+    fn brings_wheels(&self) -> bool {
+        self.requirement.contains('[')
+    }
+
     /// The package as it would be installed. The code of a plug-in counts as the framework's own.
     pub fn package(&self, case: Case) -> Package {
-        let package = package_of(self.build.contents(), &platform(case).markers());
+        let package = package_of(self.build.contents(), &case.snapshot.platform().markers());
         Package { name: self.distribution().to_owned(), provenance: Provenance::Plan, ..package }
     }
 }
 
-fn platform(case: Case) -> Platform {
-    Platform::of(&case.snapshot.machine.host, case.snapshot.software.python.version)
-}
-
 /// The releases that this Python and glibc can install in place of `package`, the nearest first.
 pub fn candidates(case: Case, package: &Package) -> Vec<Candidate> {
-    let platform = platform(case);
+    let platform = case.snapshot.platform();
     let mut found = Vec::new();
     let mut add = |requirement: &str, code_in: &str, since: Option<Release>, brings_cudnn| {
         let mut builds = catalogue::installable(code_in, &platform);
@@ -68,16 +68,15 @@ pub fn candidates(case: Case, package: &Package) -> Vec<Candidate> {
             |part: &Package| part.name == it.build.name && it.build.is_version(&part.version);
         !case.with_plug_ins(package).any(is_this)
     });
-    // A package of unknown version gets the newest release.
-    let installed = package.version.parse().ok();
-    let mut versions: Vec<_> =
-        found.iter().map(|it| it.build.parsed_version()).chain(installed.clone()).collect();
-    versions.sort();
-    versions.dedup();
-    let here = installed.and_then(|it| versions.binary_search(&it).ok()).unwrap_or(versions.len());
+    // The same version first, then the nearest series. A package of unknown version gets the newest.
+    let series_of = |it: &Candidate| it.build.version.parse().ok().map(Release::series);
+    let installed = package.release().map(Release::series);
+    let series: BTreeSet<_> = found.iter().map(series_of).chain([installed]).flatten().collect();
+    let position =
+        |one: Option<(u32, u32)>| one.map_or(series.len(), |it| series.range(..it).count());
     found.sort_by_cached_key(|it| {
-        let position = versions.binary_search(&it.build.parsed_version()).unwrap_or_default();
-        (position.abs_diff(here), Reverse(position))
+        let distance = position(series_of(it)).abs_diff(position(installed));
+        (!it.build.is_version(&package.version), distance, Reverse(it.build.parsed_version()))
     });
     found
 }
@@ -89,21 +88,32 @@ pub fn other_release(case: Case, package: &Package) -> Option<Step> {
     let cuda_major = |it: &Package| it.cuda.value().map(|cuda| cuda.major);
     let mut alone = Simulation::of_torch_alone(case);
     torch.into_iter().for_each(|torch| alone.add(torch.clone()));
+    // A release for a torch that has to go would be wrong tomorrow.
+    if imports_torch(package)
+        && torch.is_some_and(|torch| alone.fitness_of(torch) == Fitness::Unfit)
+    {
+        return None;
+    }
     let all = candidates(case, package);
     let is_tied_to_torch = links_to_torch(package);
     let (mut best, mut apart) = (None, None);
     for candidate in &all {
         let added = candidate.package(case);
-        if !added.cuda.is_known() || !suits_torch(&added, case.torch()) {
+        // A build for another CUDA needs other libraries, which only an extra or torch would bring.
+        let has_libraries = candidate.brings_wheels()
+            || imports_torch(&added)
+            || cuda_major(&added) == cuda_major(package);
+        if !added.cuda.is_known() || !has_libraries || !suits_torch(&added, case.torch()) {
             continue;
         }
         let fitness = alone.fitness_of(&added);
         log::debug!("{} {} on this machine: {fitness:?}", candidate.requirement, added.version);
         // The cuDNN and NCCL wheels for two versions of CUDA overwrite one another.
-        let clashes = candidate.requirement.contains('[')
+        let clashes = candidate.brings_wheels()
             && torch.is_some_and(|torch| cuda_major(torch) != cuda_major(&added));
         match fitness {
             Fitness::Unfit => {}
+            _ if candidate.brings_cudnn && cudnn::is_refused_by(case, &added) => {}
             _ if clashes => drop(apart.get_or_insert(candidate)),
             Fitness::Whole => return Some(install(case, package, candidate, added)),
             Fitness::InPart => drop(best.get_or_insert((candidate, added))),
@@ -138,7 +148,9 @@ fn install(case: Case, package: &Package, candidate: &Candidate, added: Package)
     // Naming torch makes the installer keep it, and the versions of the libraries that it pins.
     let torch = case.torch().filter(|torch| torch.cuda.is_known());
     let keep_torch = torch.map(|torch| format!("torch=={}", torch.version));
-    let keep_cudnn = cudnn::requirement(case, cuda).filter(|_| candidate.brings_cudnn);
+    let mut after = Simulation::of(case);
+    after.add(added.clone());
+    let keep_cudnn = cudnn::requirement(after.case(), cuda).filter(|_| candidate.brings_cudnn);
     let install = Install::of([requirement].into_iter().chain(keep_torch).chain(keep_cudnn));
 
     let old_plug_ins = plug_ins(package, &case.snapshot.software).filter(|it| it.name != "jaxlib");
@@ -156,7 +168,7 @@ fn install(case: Case, package: &Package, candidate: &Candidate, added: Package)
         version: added.version.clone(),
         cuda,
     };
-    let brings_wheels = candidate.requirement.contains('[');
+    let brings_wheels = candidate.brings_wheels();
     // Without an extra, the release finds no library that its predecessor lacked.
     let loading = if brings_wheels { Vec::new() } else { lacking_libraries(package, cuda) };
     let added = Box::new(Package { loading, location: package.location.clone(), ..added });

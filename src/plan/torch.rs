@@ -87,7 +87,7 @@ fn with_pinning_package(case: Case, vendor: Vendor) -> Option<Step> {
             && !it.version.contains('+')
             && alone.fitness_of(it) == Fitness::Unfit
     })?;
-    let platform = Platform::of(&case.snapshot.machine.host, case.snapshot.software.python.version);
+    let platform = case.snapshot.platform();
     let candidates = releases::candidates(case, others.remove(position));
     let (release, offer) = candidates.iter().map(|it| it.package(case)).find_map(|release| {
         let pin = crate::model::requirement::exact(release.requires_torch.as_ref()?)?;
@@ -276,7 +276,7 @@ fn install_from(
     label: Option<&str>,
     versions: &[(String, Release)],
 ) -> Action {
-    let platform = Platform::of(&case.snapshot.machine.host, None);
+    let platform = case.snapshot.platform();
     let requirements = versions.iter().map(|(name, version)| match label {
         Some(label) => {
             format!("{name}=={}", series.version_on_index(name, *version, label, &platform))

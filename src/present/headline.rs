@@ -12,6 +12,7 @@ use crate::assess::{
 };
 use crate::fit::Loader;
 use crate::model::{Code, Device, GpuId, Os, Severity, Vendor, Verdict, group_alike};
+use crate::tables::frameworks;
 
 const MOST_PACKAGES_NAMED: usize = 3;
 const MOST_CAUSES_NAMED: usize = 3;
@@ -101,7 +102,12 @@ fn failure(words: Words, assessment: &Assessment, root: &Problem) -> String {
     let runs = |judged: &&JudgedPackage| {
         !judged.cells.is_empty() && assessment.verdict_of(judged) == Verdict::Runs
     };
-    let running: Vec<_> = assessment.packages.iter().filter(runs).collect();
+    let mut running: Vec<_> = assessment.packages.iter().filter(runs).collect();
+    // That some small dependency runs is no news beside a framework that fails.
+    let is_framework = |it: &&JudgedPackage| frameworks::find(&it.package.name).is_some();
+    if first.packages.iter().any(is_framework) && !running.iter().any(is_framework) {
+        running.clear();
+    }
     let (named, rest) = others.split_at(others.len().min(MOST_CAUSES_NAMED - 1));
     let mut sentences = vec![failure_of(words, assessment, first, &running)];
     sentences.extend(named.iter().map(|group| failure_of(words, assessment, group, &[])));

@@ -20,7 +20,11 @@ fn cells(Change { name, old, new }: &Change) -> Vec<String> {
 /// The table's rows, and the lines below it.
 fn parts(diff: &Diff, verbose: bool) -> (Vec<Vec<String>>, Vec<String>) {
     let limit = |most| if verbose { usize::MAX } else { most };
-    let rows: Vec<_> = diff.changes.iter().take(limit(MOST_CHANGES)).map(cells).collect();
+    // A move to another CUDA renames a dozen of NVIDIA's wheels, which says nothing more.
+    let is_renamed =
+        |it: &&Change| it.name.starts_with("nvidia-") && (it.old.is_none() || it.new.is_none());
+    let shown = diff.changes.iter().filter(|it| verbose || !is_renamed(it));
+    let rows: Vec<_> = shown.take(limit(MOST_CHANGES)).map(cells).collect();
     let hidden = diff.changes.len() - rows.len();
     let more = (hidden > 0).then(|| format!("{hidden} more GPU packages change; see --verbose"));
     // The last causes are about the newest GPUs.

@@ -263,6 +263,12 @@ pub fn is_torch_library(file_name: &str) -> bool {
     matches!(base, "torch" | "c10") && matches!(part, "" | "cpu" | "cuda" | "hip" | "python")
 }
 
+/// The distribution with a module's GPU build: `onnxruntime-gpu` for `onnxruntime`.
+pub fn gpu_build_of(module: &str) -> &str {
+    let row = TABLE.frameworks.iter().find(|row| row.module.as_deref() == Some(module));
+    row.and_then(|row| row.builds.first()).map_or(module, PublishedBuild::distribution)
+}
+
 pub fn shown_libraries() -> impl Iterator<Item = &'static VendorLibrary> {
     TABLE.vendor_libraries.iter().filter(|row| row.shown)
 }

@@ -6,7 +6,7 @@ use std::{collections::BTreeMap, sync::LazyLock};
 use serde::Deserialize;
 
 use super::frameworks::is_companion;
-use crate::model::{Device, Image, Package, Platform, Release, Snapshot, Toolkit, Vendor};
+use crate::model::{Device, Image, Package, Platform, Release, Snapshot, Target, Toolkit, Vendor};
 
 #[derive(Debug, Deserialize)]
 pub struct Build {
@@ -163,9 +163,14 @@ impl Offer {
     /// False if a GPU could run it only from PTX for a far older architecture. Users report that
     /// such a build hangs, and its math libraries have no code for the GPU.
     pub fn is_sound_for<'a>(&self, mut gpus: impl Iterator<Item = &'a Device>) -> bool {
-        let majors = self.images.iter().filter_map(|it| Some(it.target.cuda()?.capability.major));
-        let newest = majors.max();
-        gpus.all(|gpu| gpu.capability().zip(newest).is_none_or(|(gpu, newest)| gpu.major <= newest))
+        let major = |image: &Image| Some(image.target.cuda()?.capability.major);
+        let newest = self.images.iter().filter_map(major).max();
+        let has_recent_ptx =
+            self.images.iter().any(|it| matches!(it.target, Target::Ptx(_)) && major(it) == newest);
+        has_recent_ptx
+            || gpus.all(|gpu| {
+                gpu.capability().zip(newest).is_none_or(|(gpu, newest)| gpu.major <= newest)
+            })
     }
 
     /// Such as `2.14.1+cu126`.
@@ -194,8 +199,7 @@ pub fn on_pypi(version: &str, platform: &Platform) -> Option<Offer> {
 /// A vendor's builds that exist for the snapshot's platform, Python and companions. Each series
 /// offers the installed release if it has that, and else its last.
 pub fn installable(snapshot: &Snapshot, vendor: Vendor) -> Vec<Offer> {
-    let Snapshot { machine, software, .. } = snapshot;
-    let platform = Platform::of(&machine.host, software.python.version);
+    let (software, platform) = (&snapshot.software, snapshot.platform());
     let installed = software.package("torch").and_then(Package::release);
     let has_companion = software.packages.items().iter().any(|it| is_companion(&it.name));
     let has_audio = software.package("torchaudio").is_some();

@@ -7,6 +7,8 @@ when the engine calls for them, so a locked or pinned file opens no socket.
 
 from __future__ import annotations
 
+import os
+
 from .._errors import UsageError
 from .._status_line import StatusLine
 
@@ -16,7 +18,7 @@ class Network:
 
     def __init__(self) -> None:
         self._line = StatusLine()
-        self._runs = 0
+        self._requests: list[str] = []
 
     def __enter__(self) -> Network:
         return self
@@ -28,16 +30,20 @@ class Network:
         """Returns "output", "conflict" or "failure", and uv's output or the message."""
         from . import uv
 
-        self._runs += 1
-        doing = "resolving with uv" + (f", round {self._runs}" if self._runs > 1 else "")
+        self._requests.append(request)
+        runs = len(self._requests)
+        doing = "resolving with uv" + (f", round {runs}" if runs > 1 else "")
         return uv.run(request, lambda: self._line.show(doing))
 
     def read_wheel(
         self, name: str, url: str, size: int | None, windows: bool
     ) -> tuple[str | None, str]:
         """Returns the wheel's contents and symbols, or None and the reason for a failure."""
-        from . import remote
+        from . import pip_settings, remote
 
+        of_uv = (value for key, value in os.environ.items() if key.startswith("UV_"))
+        settings = [*self._requests, *of_uv, *pip_settings.for_uv(None).values()]
+        url = remote.with_login(url, " ".join(settings))
         received = 0
 
         def on_bytes(count: int) -> None:

@@ -41,6 +41,9 @@ def at_revision(revision: str, path: str) -> Iterator[str | None]:
 
         places = git(folder, "rev-parse", "--show-toplevel", "--show-prefix")
         top, below = os.fsdecode(places).split("\n")[:2]
+        if revision == "HEAD" and not git(top, "rev-list", "--max-count=1", "--all"):
+            yield None
+            return
         git(top, "read-tree", "--end-of-options", revision)
         wanted = git(top, "ls-files", "-z", "--", f":(literal){below}{name}", *_COMPANIONS)
         tree = os.path.join(scratch, "tree", "")

@@ -38,6 +38,14 @@ def read_wheel(
     return _core.read_wheel(size or _get(url, 0, 1, on_bytes)[1], fetch, windows)
 
 
+def with_login(url: str, settings: str) -> str:
+    """Adds the credentials that `settings` has for the URL's server. uv's output never has them."""
+    parts = urllib.parse.urlsplit(url)
+    server = re.escape(parts.netloc)
+    found = re.search(rf"{re.escape(parts.scheme)}://([^\s/\"]+@{server})(?![\w.:-])", settings)
+    return parts._replace(netloc=found[1]).geturl() if found else url
+
+
 def _get(url: str, offset: int, length: int, on_bytes: Callable[[int], None]) -> tuple[bytes, int]:
     """Returns the bytes, and the size of the whole file."""
     host = urllib.parse.urlsplit(url).hostname

@@ -189,10 +189,13 @@ impl Lessons {
         if !self.faults.is_empty() || !assessment.problems.iter().any(is_wanted) {
             return;
         }
-        for Planned { problem, plans } in plan::plan(assessment).iter().filter(|it| is_wanted(it.problem)) {
+        for Planned { problem, plans } in
+            plan::plan(assessment).iter().filter(|it| is_wanted(it.problem))
+        {
             let actions = plans.iter().take(1).flat_map(|it| &it.steps).flat_map(|it| &it.actions);
             let is_path = |action: &Action| matches!(action, Action::PrependLibraryPath { .. });
-            let needs_only_a_path = actions.clone().next().is_some() && actions.clone().all(is_path);
+            let needs_only_a_path =
+                actions.clone().next().is_some() && actions.clone().all(is_path);
             if problem.is_error() && !needs_only_a_path {
                 self.lacking.get_or_insert(present::message(assessment, problem));
             }

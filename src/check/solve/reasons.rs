@@ -18,6 +18,14 @@ pub fn held_back(on_pypi: &Attempt, chosen: &Attempt, found: &Found) -> Vec<Held
     for package in found.software.packages.items() {
         let (name, version) = (&package.name, &package.version);
         let Some(newest) = catalogue::installable(name, &anywhere).into_iter().next() else {
+            // Of a package that the catalogue lacks, we know the releases that were read.
+            let ruled_out = chosen.misfits.newest(name, |_| true);
+            held.extend(ruled_out.map(|(newest, why)| HeldBack {
+                name: name.clone(),
+                version: Some(version.clone()),
+                newest,
+                why: why.clone(),
+            }));
             continue;
         };
         let misfit =

@@ -131,8 +131,13 @@ impl Lookup<'_> {
         }
         let build = build.ok_or_else(|| self.why_absent(entry))?;
         let is_vendors = cuda_wheels::by_wheel(name).is_some();
+        // For a release in the table, `label_by_index` has shown that PyTorch's index lacks it.
+        let is_in_table = torch_builds::series_with(name, version).next().is_some();
+        let has_own_build = |index: &Candidate| {
+            index.may_differ(name) && !(is_in_table && index.torch_label().is_some())
+        };
         let may_differ = matches!(entry.source, Source::Url(_))
-            || !is_vendors && indexes.iter().any(|index| index.may_differ(name));
+            || !is_vendors && indexes.iter().any(has_own_build);
         if is_hashed_alike || hashes.is_empty() && !may_differ {
             Ok(KnownWheel::from_catalogue(build, self.platform))
         } else {
