@@ -87,7 +87,9 @@ pub fn other_release(case: Case, package: &Package) -> Option<Step> {
     let torch = case.torch().filter(|torch| torch.cuda.is_known());
     let cuda_major = |it: &Package| it.cuda.value().map(|cuda| cuda.major);
     let mut alone = Simulation::of_torch_alone(case);
-    torch.into_iter().for_each(|torch| alone.add(torch.clone()));
+    if let Some(torch) = torch {
+        alone.add(torch.clone());
+    }
     // A release for a torch that has to go would be wrong tomorrow.
     if imports_torch(package)
         && torch.is_some_and(|torch| alone.fitness_of(torch) == Fitness::Unfit)

@@ -76,7 +76,9 @@ impl Simulation {
             }
             Effect::Torch(offer, dependent) => {
                 self.install_torch(offer);
-                dependent.iter().for_each(|it| self.add((**it).clone()));
+                if let Some(package) = dependent {
+                    self.add((**package).clone());
+                }
             }
             Effect::Replace { removed, added, .. } => {
                 self.packages().retain(|package| !removed.contains(&package.name));

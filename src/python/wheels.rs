@@ -1,6 +1,6 @@
 //! The engine's way to the network, which Python supplies, and the reading of a remote wheel.
 
-use std::{cell::RefCell, io};
+use std::{cell::RefCell, collections::HashMap, io};
 
 use pyo3::{prelude::*, pybacked::PyBackedBytes};
 
@@ -11,11 +11,10 @@ use crate::collect::{
     packages::wheel,
     planned::{
         Network,
-        resolver::{Answer, Refusal, Request},
+        resolver::{Answer, Reading, Refusal, Request},
     },
     ranges::Ranges,
 };
-use crate::model::contents::{WheelContents, WheelSymbols};
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(read_wheel, module)?)
@@ -60,8 +59,7 @@ pub struct PythonNetwork {
     object: Py<PyAny>,
     raised: RefCell<Option<PyErr>>,
     /// Each wheel that was read, by its name, since `solve` may meet it in every round.
-    wheels:
-        RefCell<std::collections::HashMap<String, Result<(WheelContents, WheelSymbols), String>>>,
+    wheels: RefCell<HashMap<String, Reading>>,
 }
 
 impl PythonNetwork {
@@ -97,11 +95,7 @@ impl Network for PythonNetwork {
         }
     }
 
-    fn read_wheel(
-        &self,
-        file: &File,
-        windows: bool,
-    ) -> Result<(WheelContents, WheelSymbols), String> {
+    fn read_wheel(&self, file: &File, windows: bool) -> Reading {
         let read = || {
             let arguments =
                 (&file.name, file.url.as_deref().unwrap_or_default(), file.size, windows);

@@ -45,7 +45,7 @@ pub fn held_back(on_pypi: &Attempt, chosen: &Attempt, found: &Found) -> Vec<Held
             let mut plug_ins = crate::fit::package::plug_ins(package, &found.software);
             plug_ins.find_map(|it| chosen.misfits.why(&it.name, &newest.version))
         };
-        let hold = match (
+        let reason = match (
             asked,
             misfit.or_else(of_plug_in),
             catalogue::find(name, &newest.version, &chosen.platform),
@@ -60,7 +60,7 @@ pub fn held_back(on_pypi: &Attempt, chosen: &Attempt, found: &Found) -> Vec<Held
             }
             (None, None, Some(build)) => by_other_package(chosen, found, build),
         };
-        let why = solution::why_held(&hold.unwrap_or(Hold::Others));
+        let why = solution::why_held(&reason.unwrap_or(Hold::Others));
         held.push(HeldBack {
             name: name.clone(),
             version: Some(version.clone()),
@@ -171,7 +171,7 @@ pub fn relaxations(start: &Attempt, solves: impl Fn(Attempt) -> Option<Found>) -
     worth_trying.into_iter().find_map(|row| {
         let what_if = WhatIf::parse(&[], Some(&row.branch.to_string())).ok()?;
         try_with(Relaxation::Driver(row.branch), &|it| {
-            it.machines.iter_mut().for_each(|it| what_if.apply(it))
+            it.machines.iter_mut().for_each(|it| what_if.apply(it));
         })
     });
     let others = OTHER_PYTHONS

@@ -83,14 +83,11 @@ impl Lookup<'_> {
             Err(why) => return Err(why),
         };
         let network = self.network.ok_or(why)?;
-        let located;
-        let file = match file.filter(|file| file.url.is_some()) {
-            Some(file) => file,
-            None => {
-                located = resolver::locate(network, self.manifest, entry, self.platform)?;
-                best_file(&located, self.platform).ok_or(WhyUnread::NoWheelForPlatform)?
-            }
-        };
+        let mut files = Vec::from_iter(file.filter(|file| file.url.is_some()).cloned());
+        if files.is_empty() {
+            files = resolver::locate(network, self.manifest, entry, self.platform)?;
+        }
+        let file = best_file(&files, self.platform).ok_or(WhyUnread::NoWheelForPlatform)?;
         let read = network.read_wheel(file, self.platform.is_windows());
         Ok(KnownWheel::from_file(&file.name, read.map_err(WhyUnread::Unreadable)?))
     }

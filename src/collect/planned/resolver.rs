@@ -28,15 +28,14 @@ static WITHOUT_WHEELS: LazyLock<Regex> = LazyLock::new(|| {
         .expect("it is a constant")
 });
 
+/// A wheel's contents, or a message for the user.
+pub type Reading = Result<(WheelContents, WheelSymbols), String>;
+
 pub trait Network {
     fn run_uv(&self, request: &Request) -> Answer;
 
-    /// Reads a wheel from its address. The error is a message for the user.
-    fn read_wheel(
-        &self,
-        file: &File,
-        windows: bool,
-    ) -> Result<(WheelContents, WheelSymbols), String>;
+    /// Reads a wheel from its address.
+    fn read_wheel(&self, file: &File, windows: bool) -> Reading;
 }
 
 /// One run of `uv pip compile`, or of `uv pip install --dry-run`.

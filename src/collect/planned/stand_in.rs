@@ -100,8 +100,8 @@ pub fn contents(
     let gpu =
         images.first().map(|it| if it.target.vendor() == Vendor::Nvidia { "cuda" } else { "hip" });
     let for_gpu = ["torch", "c10"].into_iter().filter_map(|base| Some(format!("{base}_{}", gpu?)));
-    let for_cpu = ["torch", "torch_cpu", "torch_python", "c10"].map(str::to_owned);
-    let mut parts: Vec<_> = for_gpu.chain(for_cpu).map(|stem| file(&stem)).collect();
+    let common = ["torch", "torch_cpu", "torch_python", "c10"].map(str::to_owned);
+    let mut parts: Vec<_> = for_gpu.chain(common).map(|stem| file(&stem)).collect();
     let module = match name {
         "torchaudio" => "torchaudio/lib/_torchaudio".to_owned(),
         _ => format!("{name}/_C"),

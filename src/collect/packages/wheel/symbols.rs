@@ -50,11 +50,11 @@ impl Exchange {
                 || is_part_of_torch && is_torch_symbol(&symbol.name)
         };
         let offered = defined.iter().filter(is_offered);
-        let mut defines: Vec<_> = offered.map(|it| LibrarySymbols::checksum(&it.name)).collect();
-        defines.sort_unstable();
-        defines.dedup();
+        let mut checksums: Vec<_> = offered.map(|it| LibrarySymbols::checksum(&it.name)).collect();
+        checksums.sort_unstable();
+        checksums.dedup();
 
-        self.symbols.insert(library.path.clone(), LibrarySymbols { needs, defines });
+        self.symbols.insert(library.path.clone(), LibrarySymbols { needs, defines: checksums });
         let names = defined.into_iter().map(|symbol| symbol.name);
         self.defined_here.extend(names.filter(|name| !self.is_torch && is_torch_symbol(name)));
     }
