@@ -25,6 +25,8 @@ pub mod assess;
 
 pub mod plan;
 
+pub mod apply;
+
 pub mod present;
 
 pub mod render;

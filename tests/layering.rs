@@ -10,13 +10,13 @@ use std::{
 use syn::{UseTree, visit::Visit};
 
 /// From the bottom up.
-const LAYERS: [&str; 13] = [
-    "model", "tables", "fit", "binary", "driver", "launch", "collect", "assess", "plan", "present",
-    "render", "check", "python",
+const LAYERS: [&str; 14] = [
+    "model", "tables", "fit", "binary", "driver", "launch", "collect", "assess", "plan", "apply",
+    "present", "render", "check", "python",
 ];
 /// The layers that do no I/O, and so use neither the layers that do nor these parts of `std`.
 const PURE: [&str; 3] = ["assess", "plan", "present"];
-const WITH_IO: [&str; 4] = ["binary", "driver", "launch", "collect"];
+const WITH_IO: [&str; 5] = ["binary", "driver", "launch", "collect", "apply"];
 const STD_IO: [&str; 5] = ["env", "fs", "io", "net", "process"];
 const WITHOUT_CIRCLES: [&str; 5] = ["collect", "assess", "plan", "present", "check"];
 

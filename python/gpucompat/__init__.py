@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from ._core import __version__ as __version__
     from ._errors import *  # noqa: F403
     from ._explain import *  # noqa: F403
+    from ._fix import *  # noqa: F403
     from ._glossary import *  # noqa: F403
     from ._inspect import *  # noqa: F403
     from ._launch import *  # noqa: F403
@@ -28,6 +29,7 @@ else:
         "_snapshot",
         "_glossary",
         "_solve",
+        "_fix",
     )
 
     def _modules():

@@ -43,8 +43,10 @@ __all__ = [
     "render_diff",
     "render_inspection",
     "render_page",
+    "render_repair",
     "render_report",
     "render_solution",
+    "repair",
     "report_html",
     "resolve_amd",
     "resolve_cuda",
@@ -52,6 +54,7 @@ __all__ = [
     "serve_probe",
     "warp_size",
     "with_software",
+    "without_credentials",
 ]
 
 __version__: str
@@ -62,6 +65,18 @@ def check_what_if(gpus: Sequence[str], driver: str | None) -> None: ...
 def collect_software(environment: str, asked: Sequence[str]) -> str: ...
 def has_gpu_package(software: str) -> bool: ...
 def lists_framework(environment: str) -> bool: ...
+def repair(
+    snapshot: str,
+    asked: Sequence[str],
+    gpus: Sequence[str],
+    driver: str | None,
+    search_paths: Sequence[str],
+    *,
+    host: object,
+    undo: bool,
+) -> str: ...
+def render_repair(repair: str, part: str, *, colour: bool, verbose: bool, flags: bool) -> str: ...
+def without_credentials(text: str) -> str: ...
 def with_software(snapshot: str, software: str) -> str: ...
 def diagnose(
     snapshot: str, asked: Sequence[str], gpus: Sequence[str], driver: str | None

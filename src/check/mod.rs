@@ -10,9 +10,11 @@ mod cluster;
 mod diff;
 mod gate;
 mod machine;
+mod repair;
 pub mod solve;
 
 pub use cluster::Survey;
 pub use diff::diff;
 pub use gate::Gate;
 pub use machine::diagnose;
+pub use repair::{Task, repair};

@@ -3,6 +3,8 @@
 
 use std::{fs::File, io::Read, path::Path};
 
+use crate::model::normalise_name;
+
 /// torch's RECORD, the longest that we have seen, is 1.4 MB.
 const LONGEST_FILE: u64 = 64 << 20;
 
@@ -29,6 +31,16 @@ pub fn headers<'a>(metadata: &'a str, name: &'a str) -> impl Iterator<Item = &'a
         let (key, value) = line.split_once(':')?;
         key.eq_ignore_ascii_case(name).then_some(value.trim())
     })
+}
+
+/// The names that `Requires-Dist` lines require on any platform, without its extras.
+pub fn required_names<'a>(lines: impl Iterator<Item = &'a str>) -> Vec<String> {
+    let is_of_extra = |line: &str| line.split_once(';').is_some_and(|it| it.1.contains("extra"));
+    let is_boundary = |c: char| !c.is_ascii_alphanumeric() && !"-_.".contains(c);
+    lines
+        .filter(|line| !is_of_extra(line))
+        .filter_map(|line| line.split(is_boundary).next().map(normalise_name))
+        .collect()
 }
 
 /// The path of a RECORD line: `torch/_C.so,sha256=...,1024`, quoted if it holds a comma.

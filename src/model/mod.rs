@@ -6,6 +6,7 @@
 //! `version` and `target` give each kind of version and GPU architecture a type of its own.
 
 mod action;
+pub mod address;
 pub mod assignment;
 pub mod cluster;
 mod code;
@@ -18,8 +19,10 @@ pub mod installation;
 pub mod loading;
 mod machine;
 pub mod observed;
+pub mod owner;
 mod platform;
 pub mod prospect;
+pub mod repair;
 mod report;
 pub mod requirement;
 pub mod requires;

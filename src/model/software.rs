@@ -45,6 +45,12 @@ pub struct Interpreter {
     /// Whether commands will be typed into a notebook that runs on this interpreter.
     pub notebook: bool,
     pub environment: Option<NamedEnvironment>,
+    /// `None` unless the environment is on this machine.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub owner: Option<super::owner::Owner>,
+    /// The user's mirror of PyTorch's index, without credentials. A saved snapshot never has one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub torch_index: Option<String>,
 }
 
 /// The environment that was judged. It is only shown, and never goes into a command.

@@ -14,8 +14,13 @@ pub fn checked(case: Case, step: Step) -> Step {
         Action::Rebuild { requirement, .. } => is_requirement(requirement),
         Action::SetVariable { value, .. } => is_plain(value),
         Action::PrependLibraryPath { folders } => folders.iter().all(|folder| is_plain(folder)),
+        // Only an environment on this machine has an owner.
+        Action::EditProject { .. } | Action::CreateEnvironment { .. } => false,
         // These hold only our own constants.
-        Action::UnsetVariable { .. } | Action::UpgradeDriver { .. } | Action::Advice { .. } => true,
+        Action::InstallConda(_)
+        | Action::UnsetVariable { .. }
+        | Action::UpgradeDriver { .. }
+        | Action::Advice { .. } => true,
     };
     if case.snapshot.origin == Origin::ThisMachine || step.actions.iter().all(is_safe) {
         step

@@ -17,6 +17,7 @@ mod machine;
 mod machine_wide;
 mod messages;
 mod options;
+pub mod owner;
 mod releases;
 pub mod remedy;
 mod search;

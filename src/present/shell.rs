@@ -1,6 +1,6 @@
 //! [`Shell`]: turns `Action`s into a command for the user's own shell, interpreter and installer.
 
-use crate::model::{Action, Install, Installer, Interpreter, Os, Snapshot};
+use crate::model::{Action, Installer, Interpreter, Os, Snapshot};
 
 /// A POSIX shell, PowerShell on Windows, or a notebook cell.
 #[derive(Debug, Clone, Copy)]
@@ -30,15 +30,20 @@ impl<'a> Shell<'a> {
         Self { notebook: false, ..self }
     }
 
+    pub fn with_installer(self, installer: Installer) -> Self {
+        Self { installer, ..self }
+    }
+
+    pub fn with_python(self, python: &'a Interpreter) -> Self {
+        Self { python, ..self }
+    }
+
     /// One command for all the actions. In a notebook it may be a cell of several lines.
-    pub fn command(mut self, actions: &[Action]) -> Option<String> {
+    pub fn command(self, actions: &[Action]) -> Option<String> {
         if self.notebook && self.installer != Installer::Uv {
             match actions {
                 [Action::Install(install)] => {
-                    return Some(format!(
-                        "%pip install {}",
-                        self.words(install_arguments(install))
-                    ));
+                    return Some(format!("%pip install {}", self.words(install.arguments())));
                 }
                 [Action::Uninstall { packages, installer: Installer::Pip }] => {
                     return Some(format!("%pip uninstall -y {}", self.words(packages)));
@@ -46,26 +51,31 @@ impl<'a> Shell<'a> {
                 _ => {}
             }
         }
+        self.command_after(Vec::new(), actions)
+    }
+
+    /// One command that runs the commands in `first`, each only if the last succeeded, and then
+    /// carries out the actions.
+    pub fn command_after(mut self, first: Vec<String>, actions: &[Action]) -> Option<String> {
+        // PowerShell 5 has no `&&`.
+        let guarded = first.into_iter().rev().reduce(|rest, command| {
+            if self.windows {
+                format!("{command}; if ($?) {{ {rest} }}")
+            } else {
+                format!("{command} && {rest}")
+            }
+        });
         // `lines` are complete as they are. `chain` is run by the system's shell, in turn.
-        let (mut lines, mut chain) = (Vec::new(), Vec::new());
+        let (mut lines, mut chain) = (Vec::new(), Vec::from_iter(guarded));
         for action in actions {
             match action {
                 Action::Install(install) => {
-                    chain.push(self.pip("install", install_arguments(install)));
+                    chain.push(self.pip("install", install.arguments()));
                 }
                 Action::Uninstall { packages, installer } => {
                     chain.push(self.uninstall(packages, *installer));
                 }
-                Action::Rebuild { requirement, variables, options } => {
-                    let always = ["--force-reinstall", "--no-deps", "--no-cache-dir"];
-                    let options = options.iter().chain([requirement]).map(String::as_str);
-                    let install = self.pip("install", always.into_iter().chain(options));
-                    chain.push(
-                        variables.iter().fold(install, |it, (name, value)| {
-                            self.with_variable(name, value, &it)
-                        }),
-                    );
-                }
+                Action::Rebuild { .. } => chain.extend(self.rebuild(action)),
                 Action::SetVariable { name, value } => {
                     if self.notebook { &mut lines } else { &mut chain }
                         .push(self.set_variable(name, value));
@@ -79,7 +89,11 @@ impl<'a> Shell<'a> {
                     self.has_library_path = true;
                 }
                 Action::Advice { command, .. } => lines.extend(command.clone()),
-                Action::UpgradeDriver { .. } => {}
+                // A driver has no command, and `owner` writes those of the others.
+                Action::UpgradeDriver { .. }
+                | Action::InstallConda(_)
+                | Action::EditProject { .. }
+                | Action::CreateEnvironment { .. } => {}
             }
         }
         if !chain.is_empty() {
@@ -115,7 +129,7 @@ impl<'a> Shell<'a> {
         quoted + "'"
     }
 
-    fn words(self, words: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    pub fn words(self, words: impl IntoIterator<Item = impl AsRef<str>>) -> String {
         words.into_iter().map(|word| self.quote(word.as_ref())).collect::<Vec<_>>().join(" ")
     }
 
@@ -134,20 +148,44 @@ impl<'a> Shell<'a> {
         }
     }
 
-    fn pip(self, verb: &str, arguments: impl IntoIterator<Item = impl AsRef<str>>) -> String {
-        let executable = self.python.executable.as_deref().unwrap_or("python");
-        let (python, arguments) = (self.quote(executable), self.words(arguments));
-        match self.installer {
-            Installer::Uv => format!("uv pip {verb} --python {python} {arguments}"),
-            // PowerShell takes a quoted word for a string, unless `&` comes before it.
-            _ if self.windows && !self.is_plain(executable) => {
-                format!("& {python} -m pip {verb} {arguments}")
-            }
-            _ => format!("{python} -m pip {verb} {arguments}"),
-        }
+    /// A program with its arguments.
+    pub fn program(
+        self,
+        name: &str,
+        arguments: impl IntoIterator<Item = impl AsRef<str>>,
+    ) -> String {
+        // PowerShell takes a quoted word for a string, unless `&` comes before it.
+        let call = if self.windows && !self.is_plain(name) { "& " } else { "" };
+        format!("{call}{} {}", self.quote(name), self.words(arguments))
     }
 
-    fn uninstall(self, packages: &[String], installer: Installer) -> String {
+    pub fn python(self, arguments: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+        self.program(self.python.executable.as_deref().unwrap_or("python"), arguments)
+    }
+
+    pub fn pip(self, verb: &str, arguments: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+        let executable = self.python.executable.as_deref().unwrap_or("python");
+        let start = match self.installer {
+            Installer::Uv => self.program("uv", ["pip", verb, "--python", executable]),
+            _ => self.python(["-m", "pip", verb]),
+        };
+        format!("{start} {}", self.words(arguments))
+    }
+
+    /// The command for an `Action::Rebuild`.
+    pub fn rebuild(self, action: &Action) -> Option<String> {
+        let Action::Rebuild { requirement, variables, options } = action else { return None };
+        let always = ["--force-reinstall", "--no-deps", "--no-cache-dir"];
+        let options = options.iter().chain([requirement]).map(String::as_str);
+        let install = self.pip("install", always.into_iter().chain(options));
+        Some(
+            variables
+                .iter()
+                .fold(install, |it, (name, value)| self.with_variable(name, value, &it)),
+        )
+    }
+
+    pub fn uninstall(self, packages: &[String], installer: Installer) -> String {
         match installer {
             Installer::Uv => self.pip("uninstall", packages),
             Installer::Pip => {
@@ -164,7 +202,7 @@ impl<'a> Shell<'a> {
     }
 
     /// `command` with a variable set for it. A variable's name always comes from our own tables.
-    fn with_variable(self, name: &str, value: &str, command: &str) -> String {
+    pub fn with_variable(self, name: &str, value: &str, command: &str) -> String {
         if self.windows {
             format!("$env:{name}={}; {command}", self.in_quotes(value))
         } else {
@@ -205,23 +243,10 @@ impl<'a> Shell<'a> {
     }
 }
 
-fn install_arguments(install: &Install) -> Vec<&str> {
-    let mut arguments = Vec::new();
-    if install.reinstall {
-        arguments.extend(["--force-reinstall", "--no-deps"]);
-    }
-    if install.upgrade {
-        arguments.push("--upgrade");
-    }
-    arguments.extend(install.only_binary.iter().flat_map(|name| ["--only-binary", name]));
-    arguments.extend(install.requirements.iter().map(String::as_str));
-    arguments.extend(install.index.iter().flat_map(|index| ["--index-url", index]));
-    arguments
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::Install;
 
     fn command(
         os: Os,

@@ -5,6 +5,7 @@
 mod before;
 mod environment;
 mod explain;
+mod fix;
 mod glossary;
 mod html;
 mod inspect;
@@ -24,6 +25,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     before::register(module)?;
     environment::register(module)?;
     explain::register(module)?;
+    fix::register(module)?;
     html::register(module)?;
     snapshot::register(module)?;
     wheels::register(module)?;

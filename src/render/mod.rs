@@ -16,6 +16,7 @@ pub mod inspection;
 pub mod markdown;
 pub mod parts;
 pub mod probe;
+pub mod repair;
 pub mod solution;
 pub mod style;
 pub mod text;

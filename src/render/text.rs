@@ -49,7 +49,7 @@ pub fn verdict_lines(
     lines
 }
 
-fn headline(report: &Report, style: Style) -> Vec<String> {
+pub(super) fn headline(report: &Report, style: Style) -> Vec<String> {
     let mut lines = verdict_lines(report.verdict, &report.summary, &report.assumptions, style);
     lines.extend(report.environment.iter().map(super::environment::text));
     lines.extend(super::environment::changes(report, style.verbose).map(|it| wrap(&it, 0)));

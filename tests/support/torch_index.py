@@ -71,6 +71,8 @@ class _Relabelled:
     build: Build
     pypi_url: str
     tags: str
+    # Its hash is not known until it is made.
+    fragment = ""
 
     def _version_of(self, name):
         return self.build.versions[NAMES.index(name)]
@@ -172,6 +174,10 @@ class _Local:
     def file_name(self):
         return self.file.name
 
+    @property
+    def fragment(self):
+        return f"#sha256={hashlib.sha256(self.file.read_bytes()).hexdigest()}"
+
     def metadata(self):
         with zipfile.ZipFile(self.file) as wheel:
             return wheel.read(next(n for n in wheel.namelist() if n.endswith("-info/METADATA")))
@@ -193,12 +199,14 @@ class TorchIndex:
 
     `requests` lists the method, path and range of each request. A request for which
     `refuses(method, path)` is true gets status 500. With `others=None`, no name goes to PyPI.
+    `logins` maps a label to the `user:password` that it asks for.
     """
 
     def __init__(self, builds=REAL_BUILDS, *, pythons=(THIS_PYTHON,), port=0, others=PYPI):
         self.builds, self.pythons, self.others = builds, {*pythons, "py3"}, others
         self.requests = []
         self.refuses = lambda method, path: False
+        self.logins = {}
         self._local = {}
         self._server = ThreadingHTTPServer(("127.0.0.1", port), _Handler)
         self._server.index = self
@@ -246,6 +254,9 @@ class _Handler(BaseHTTPRequestHandler):
         label, name, file_name = [*path.strip("/").split("/"), "", ""][:3]
         if index.refuses(self.command, path):
             return self._send(500)
+        login = base64.b64encode(index.logins.get(label, "").encode()).decode()
+        if login and self.headers["Authorization"] != f"Basic {login}":
+            return self._send(401, **{"WWW-Authenticate": "Basic"})
         wheels = index.wheels(label, name)
         if not wheels and name and not file_name and name not in NAMES and index.others:
             return self._send(302, Location=f"{index.others}/{name}/")
@@ -290,6 +301,6 @@ class _Handler(BaseHTTPRequestHandler):
 def _page(wheels):
     def link(wheel):
         address, text = urllib.parse.quote(wheel.file_name), html.escape(wheel.file_name)
-        return f'<a href="{address}" data-core-metadata="true">{text}</a><br>'
+        return f'<a href="{address}{wheel.fragment}" data-core-metadata="true">{text}</a><br>'
 
     return "\n".join(["<!DOCTYPE html><html><body>", *map(link, wheels), "</body></html>"]).encode()

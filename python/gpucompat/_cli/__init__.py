@@ -26,6 +26,7 @@ _COMMANDS = {
     "explain": "say whether the GPUs will run the installed packages (the default)",
     "solve": "find the newest versions of packages that run on a machine",
     "diff": "say which GPUs and drivers a change of packages drops",
+    "fix": "show the fix for the installed packages, or apply it",
     "probe": "list the drivers and GPUs",
     "inspect": "list the GPU code in files, and the GPUs that it runs on",
     "snapshot": "save this machine's GPUs, drivers and packages to a file",

@@ -91,8 +91,9 @@ def _named(given: str) -> layout.Layout:
     is_program_first = os.path.exists(given) or given.startswith(("python", "pypy"))
     if is_program_first and (executable := interpreter.find(given)):
         return interpreter.ask(executable)
-    if project := layout.read(os.path.abspath(os.path.join(given, ".venv"))):
-        return project
+    for below in (".venv", ".pixi/envs/default"):
+        if project := layout.read(os.path.abspath(os.path.join(given, below))):
+            return project
     if executable := interpreter.find(places.conda_environment(given) or given):
         return interpreter.ask(executable)
     raise UsageError(

@@ -170,13 +170,7 @@ impl Distribution {
 
     /// The names that it requires on any platform, without its extras.
     pub(super) fn required_names(&self) -> Vec<String> {
-        let is_of_extra =
-            |line: &str| line.split_once(';').is_some_and(|it| it.1.contains("extra"));
-        let is_boundary = |c: char| !c.is_ascii_alphanumeric() && !"-_.".contains(c);
-        (self.requires().iter())
-            .filter(|line| !is_of_extra(line))
-            .filter_map(|line| line.split(is_boundary).next().map(normalise_name))
-            .collect()
+        metadata::required_names(self.requires().iter().map(String::as_str))
     }
 
     /// The paths of its shared libraries.

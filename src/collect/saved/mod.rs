@@ -28,6 +28,9 @@ struct File {
 
 /// One line of JSON, with nothing in it that names the user or the machine.
 pub fn save(snapshot: &Snapshot, identity: &Identity) -> String {
+    // A project's files and a mirror's address are private, and of no use on another machine.
+    let mut snapshot = snapshot.clone();
+    (snapshot.software.python.owner, snapshot.software.python.torch_index) = (None, None);
     let mut facts = serde_json::to_value(snapshot).expect("a snapshot has only string keys");
     redact::redact(&mut facts, identity);
     let file = File { schema: FORMAT, kind: KIND, written_by: env!("CARGO_PKG_VERSION"), facts };

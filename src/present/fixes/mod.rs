@@ -7,16 +7,42 @@ mod packages;
 mod phrase;
 
 use super::{
+    owner,
     shell::Shell,
     words::{Words, fill, list_some},
 };
 use crate::model::{Action, Fix};
+use crate::plan::owner::{Route, with_mirror};
 use crate::plan::{Leftover, Plan, Remedy, remedy::MessageRemedy};
+pub use packages::restart_python;
 use phrase::Phrase;
 
 const MOST_LEFTOVERS_NAMED: usize = 3;
 
 pub fn fix(words: Words, plan: &Plan) -> Fix {
+    let (case, (mut summary, actions)) = (words.case, described(words, plan));
+    let Some(route) = Route::of(case, plan) else {
+        let command = Shell::of(case.snapshot).command(&actions);
+        return Fix { summary, command, actions, cures_all: plan.cures_all };
+    };
+    if case.in_notebook() && !plan.steps.iter().any(|it| it.remedy.torch_change().is_some()) {
+        summary = format!("{summary}, then {}", restart_python(case));
+    }
+    let actions = owner::actions(&route, actions);
+    Fix {
+        summary: [vec![summary], owner::caveats(&route)].concat().join("; "),
+        command: owner::command(case, &route, &actions),
+        actions,
+        cures_all: plan.cures_all,
+    }
+}
+
+/// The plan's steps and drawbacks, without what depends on the environment's owner.
+pub fn summary(words: Words, plan: &Plan) -> String {
+    described(words, plan).0
+}
+
+fn described(words: Words, plan: &Plan) -> (String, Vec<Action>) {
     let (mut texts, mut actions) = (Vec::new(), Vec::new());
     for step in &plan.steps {
         let Phrase { text, command } = match &step.remedy {
@@ -32,9 +58,12 @@ pub fn fix(words: Words, plan: &Plan) -> Fix {
             actions.push(Action::Advice { text: text.clone(), command });
         }
         // Two packages may need the same wheel or folder.
-        let new: Vec<_> = step.actions.iter().filter(|it| !actions.contains(it)).cloned().collect();
-        actions.extend(new);
-        texts.push(text);
+        let own = step.actions.iter().map(|it| with_mirror(words.case.snapshot, it.clone()));
+        actions.extend(own.filter(|it| !actions.contains(it)).collect::<Vec<_>>());
+        texts.push(match &step.actions[..] {
+            [Action::InstallConda(install)] => owner::conda_phrase(install).unwrap_or(text),
+            _ => text,
+        });
     }
     let changes_torch = plan.steps.iter().find_map(|step| step.remedy.torch_change());
     if let Some(change) = changes_torch {
@@ -46,8 +75,7 @@ pub fn fix(words: Words, plan: &Plan) -> Fix {
     if !drawbacks.is_empty() {
         summary = format!("{summary}; this {}", drawbacks.join(", and "));
     }
-    let command = Shell::of(words.case.snapshot).command(&actions);
-    Fix { summary, command, actions, cures_all: plan.cures_all }
+    (summary, actions)
 }
 
 /// "does not cure vllm (driver-too-old)".

@@ -141,7 +141,7 @@ pub fn harm_of_torch(change: &TorchChange) -> Vec<String> {
     breaks.into_iter().chain(replaces).collect()
 }
 
-fn restart_python(case: Case) -> &'static str {
+pub fn restart_python(case: Case) -> &'static str {
     if case.is(Setting::Colab) {
         "restart the session (Runtime > Restart session)"
     } else if case.in_notebook() {
