@@ -3,11 +3,12 @@
 use std::{fs, path::Path};
 
 use super::{
-    host::{Command, Host, Stop},
+    host::{Command, Host, Output, Stop},
     manager::{Work, python_in},
 };
 use crate::collect::owner::answers::{self, Locked, Wanted};
 use crate::model::{Action, Install, Installer, Release};
+use crate::plan::owner::Way;
 
 /// The first pip that can report what it would install.
 const OLDEST_PIP: Release = Release::new(22, 2, 0);
@@ -47,7 +48,7 @@ impl Wheels {
         let (route, owner) = (work.route, work.route.owner);
         let has_fitting_pip = owner.pip >= Some(OLDEST_PIP)
             && !route.needs_newer_pip()
-            && !matches!(route.way, crate::plan::owner::Way::NewEnvironment(_));
+            && !matches!(route.way, Way::NewEnvironment(_));
         let program = match &owner.uv {
             Some(uv) if route.installer() == Installer::Uv => Program::Uv(uv.clone()),
             _ if has_fitting_pip => Program::OwnPip,
@@ -98,6 +99,16 @@ impl Wheels {
         }
     }
 
+    /// Runs a command that may name an index. For uv, the user's own default index would outrank
+    /// `--index-url`.
+    fn run(&self, mut command: Command, host: &mut dyn Host) -> Result<Output, Stop> {
+        if self.is_uv() {
+            let options = command.words.iter_mut().filter(|word| *word == "--index-url");
+            options.for_each(|option| "--index".clone_into(option));
+        }
+        command.run(host)
+    }
+
     fn is_uv(&self) -> bool {
         matches!(self.program, Program::Uv(_))
     }
@@ -114,7 +125,7 @@ impl Wheels {
             self.command(work, "install --dry-run").args(options).args(install.arguments());
         let mut batch = Batch { wanted: Vec::new(), index: install.index.clone() };
         if self.is_uv() {
-            batch.wanted = answers::uv_dry_run(&command.run(host)?.stderr);
+            batch.wanted = answers::uv_dry_run(&self.run(command, host)?.stderr);
             self.add_sizes(work, host, &mut batch)?;
         } else {
             let command = command.args(["--quiet", "--report", "-"]).set("PYTHONUTF8", "1");
@@ -130,7 +141,7 @@ impl Wheels {
         let pins: Vec<_> = batch.wanted.iter().map(Wanted::pin).collect();
         fs::write(&path, pins.join("\n")).map_err(|cause| Stop::of_file(&path, &cause))?;
         let compile = self.command(work, "compile --no-deps --format pylock.toml").args([path]);
-        let index = batch.index.iter().flat_map(|index| ["--index-url", index]);
+        let index = batch.index.iter().flat_map(|index| ["--index", index]);
         let locked = Locked::read(&host.run(&compile.args(index))?.stdout).unwrap_or_default();
         locked.add_sizes(&mut batch.wanted, work.route.snapshot.software.python.version);
         Ok(())
@@ -144,7 +155,7 @@ impl Wheels {
             ("wheel --no-deps --wheel-dir", "wheels")
         };
         let command = self.command_with(work, verb, &work.scratch.join(folder));
-        command.args(batch.arguments()).run(host).map(drop)
+        self.run(command.args(batch.arguments()), host).map(drop)
     }
 
     /// A command whose last option takes `folder`.
@@ -167,7 +178,7 @@ impl Wheels {
             let command = self.command_with(work, verb, &work.scratch.join("wheels"));
             command.args(batch.wanted.iter().map(Wanted::pin))
         };
-        command.run(host).map(drop)
+        self.run(command, host).map(drop)
     }
 
     /// Resolves, downloads and installs in one run, where there is nothing to lose.
@@ -177,7 +188,7 @@ impl Wheels {
         host: &mut dyn Host,
         install: &Install,
     ) -> Result<(), Stop> {
-        self.command(work, "install").args(install.arguments()).run(host).map(drop)
+        self.run(self.command(work, "install").args(install.arguments()), host).map(drop)
     }
 
     /// Both installers finish compiling before they remove the old build.

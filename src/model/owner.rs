@@ -14,6 +14,8 @@ pub struct Owner {
     pub conda: Option<Program>,
     /// The path of uv, if it is installed.
     pub uv: Option<String>,
+    /// True if a variable gives uv a default index, which outranks `--index-url`.
+    pub has_uv_index: bool,
     /// The version of the environment's own pip, if it has one.
     pub pip: Option<Release>,
     /// Where to make a virtual environment, if the system forbids installing here (PEP 668).

@@ -102,13 +102,15 @@ def linked(
 
 
 class Environment:
-    """A virtual environment with nothing in it. Pass `python` to `--python`."""
+    """A virtual environment with nothing in it but pip's metadata. Pass `python` to `--python`."""
 
     def __init__(self, folder):
         venv.EnvBuilder(symlinks=True).create(folder)
         self.prefix = Path(folder)
         self.python = self.prefix / "bin" / "python"
         self.site = next(self.prefix.glob("lib/python*/site-packages"))
+        # A fix for an environment with no pip would first have to get one.
+        self.install("pip", "26.0", {})
 
     def install(self, name, version, files, *, requires=(), installer="pip", site=None):
         """Writes `files`, a mapping of paths to contents, and metadata. Returns its folder."""

@@ -29,6 +29,7 @@ pub fn detect(environment: &Environment) -> Option<Owner> {
         project,
         conda: conda::program(prefix, &places).filter(|_| is_plain),
         uv: places.program("uv"),
+        has_uv_index: std::env::var_os("UV_DEFAULT_INDEX").is_some(),
         pip: pip_version(&environment.search_paths),
         new_environment: new_environment(environment, prefix, &places),
         requirements: requirements(prefix, &places).filter(|_| is_plain),

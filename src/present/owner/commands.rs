@@ -148,7 +148,14 @@ fn direct(shell: Shell, route: &Route) -> Vec<String> {
         chain.extend(route.installs.iter().map(resolve));
         chain.push(conda("remove", route.removed_from_conda.clone()));
     }
-    let installs = route.installs.iter().map(|it| shell.pip("install", it.arguments()));
+    let is_outranked = route.installer() == Installer::Uv && route.owner.has_uv_index;
+    let installs = route.installs.iter().map(|install| {
+        let arguments = install.arguments().into_iter();
+        shell.pip(
+            "install",
+            arguments.map(|it| if is_outranked && it == "--index-url" { "--index" } else { it }),
+        )
+    });
     chain.extend(installs.clone());
     let (removed, install_again) = removals(route);
     if !removed.is_empty() {
