@@ -109,7 +109,10 @@ url = "{INDEX}/"
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        ('[tool.uv.sources]\ntorch = [{ index = "a", extra = "cpu" }]\n', "several builds of torch"),
+        (
+            '[tool.uv.sources]\ntorch = [{ index = "a", extra = "cpu" }]\n',
+            "several builds of torch",
+        ),
         ("dependencies = [\n", "not a valid project file"),
         ("dependencies = 3\n", "not a valid project file"),
     ],

@@ -35,7 +35,9 @@ impl Poetry<'_> {
     }
 
     fn installing(&self, work: &Work, prefix: impl AsRef<OsStr>) -> Result<Command, Stop> {
-        Ok(self.command(work, "install --no-root", prefix)?.args(self.1.sync_options(Tool::Poetry)))
+        Ok(self
+            .command(work, "install --no-root --no-directory", prefix)?
+            .args(self.1.sync_options(Tool::Poetry)))
     }
 }
 
@@ -73,13 +75,13 @@ impl Manager for Poetry<'_> {
                 let _ = fs::copy(package.record.join(name), copy.join(name));
             }
         }
-        self.installing(work, trial(work))?.args(["--no-directory"]).run(host)?;
+        self.installing(work, trial(work))?.run(host)?;
         // It is as large as the new packages.
         fs::remove_dir_all(trial(work)).map_err(|cause| Stop::of_file(&trial(work), &cause))
     }
 
     fn install(&self, work: &Work, host: &mut dyn Host, _: &[String]) -> Result<(), Stop> {
-        self.installing(work, work.prefix)?.args(["--no-directory"]).run(host).map(drop)
+        self.installing(work, work.prefix)?.run(host).map(drop)
     }
 
     fn reinstalls(&self) -> bool {

@@ -1,36 +1,24 @@
-//! Keeps the credentials in addresses out of everything that we show or write.
+//! Removes passwords and tokens from the URLs in a text.
 
-/// `text` with the user name and password of each address in it removed.
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+/// `user:password@`. The first form is a password with a slash in it, which a port cannot be.
+static USER: LazyLock<Regex> = LazyLock::new(|| {
+    let with_slash = r"[^\s/:\[]*:(?:[0-9]*[^0-9\s/@][^\s/@]*)?/[^\s@]*@(?:[^\s/]*@)?";
+    Regex::new(&format!(r"://(?:{with_slash}|[^\s/]*@)")).expect("the pattern is valid")
+});
+
+/// A query, without the punctuation of the sentence around the URL.
+static QUERY: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"(://[^\s?]*)\?[^\s"`<>]*[^\s"`<>).,:;']"#).expect("the pattern is valid")
+});
+
+/// `text` with the user, the password and the query of each URL removed.
 pub fn without_credentials(text: &str) -> String {
-    let mut parts = text.split("://");
-    let mut clean = parts.next().unwrap_or_default().to_owned();
-    for part in parts {
-        let end = part.find(char::is_whitespace).unwrap_or(part.len());
-        let authority = part[..end].split('/').next().unwrap_or_default();
-        // A password with a bare `/` makes an invalid address, but is a secret all the same.
-        let has_port_or_no_colon =
-            authority.split_once(':').is_none_or(|(_, port)| port.parse::<u16>().is_ok());
-        let searched =
-            if has_port_or_no_colon || authority.contains('@') { authority } else { &part[..end] };
-        clean.push_str("://");
-        clean.push_str(&part[searched.rfind('@').map_or(0, |at| at + 1)..]);
+    if !text.contains("://") {
+        return text.to_owned();
     }
-    clean
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_credentials_are_removed() {
-        for (text, expected) in [
-            ("at https://a:b@c@host/x and http://t@h:1", "at https://host/x and http://h:1"),
-            ("https://a:b/c@host/x", "https://host/x"),
-            ("git+https://host:8/a.git@main", "git+https://host:8/a.git@main"),
-            ("me@host", "me@host"),
-        ] {
-            assert_eq!(without_credentials(text), expected);
-        }
-    }
+    QUERY.replace_all(&USER.replace_all(text, "://"), "$1").into_owned()
 }

@@ -210,7 +210,7 @@ fn package_of(offer: &Offer, name: &str) -> Option<Package> {
 }
 
 /// A package that a plan would install, with one library that holds these images.
-fn planned_package(name: &str, images: Vec<Image>) -> Package {
+pub fn planned_package(name: &str, images: Vec<Image>) -> Package {
     let code = GpuCode::from_containers([images]);
     Package {
         name: name.to_owned(),

@@ -101,8 +101,11 @@ fn add_plan(repair: &mut Repair, case: Case, choice: &Choice, route: &Route) {
     repair.outcome = RepairOutcome::Planned;
     repair.summary = fixes::summary(words, plan);
     (repair.actions, repair.command, repair.cures_all) = (fix.actions, fix.command, fix.cures_all);
-    repair.download =
-        download_estimate(plan).map(|bytes| Download { bytes, uncounted: 0, is_estimate: true });
+    repair.download = download_estimate(plan, route).map(|bytes| Download {
+        bytes,
+        uncounted: 0,
+        is_estimate: true,
+    });
     show_edits(repair, route, route.requirements_edit(&[], &[]).as_ref());
 }
 

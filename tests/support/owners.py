@@ -285,7 +285,9 @@ def real_programs():
     on_path = {name: shutil.which(name) for name in ("uv", "micromamba")}
     assert all(on_path.values()), on_path
     names = ("poetry", "pixi", "conda", "mamba")
-    return on_path | {name: shutil.which(name) or provide("owners") / "bin" / name for name in names}
+    return on_path | {
+        name: shutil.which(name) or provide("owners") / "bin" / name for name in names
+    }
 
 
 def check_fix(owner, machine, program):

@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
 
-use super::credentials::without_credentials;
 use super::error::ManifestError;
 use super::types::{Format, Manifest};
 use crate::binary::{FileSource, ReadAt, ReadError};
+use crate::model::address::without_credentials;
 
 /// Parsing takes about ten times a file's size in memory. Large real lock files have a few MiB.
 const LARGEST_FILE_MIB: usize = 32;

@@ -8,7 +8,6 @@ mod address;
 mod choice;
 mod conda_environment;
 mod conda_spec;
-mod credentials;
 mod error;
 mod format;
 mod input;
@@ -32,8 +31,8 @@ mod yaml;
 
 use std::path::Path;
 
+pub use crate::model::address::without_credentials;
 pub use choice::Choice;
-pub use credentials::without_credentials;
 pub use error::ManifestError;
 use input::Input;
 pub use python_hint::python_hint;

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::credentials::without_credentials;
+use crate::model::address::without_credentials;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
 pub enum Format {

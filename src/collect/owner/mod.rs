@@ -51,7 +51,7 @@ pub fn torch_index() -> Option<String> {
     let mirror = address::without_credentials(given.trim());
     let is_address = ["https://", "http://", "file://"].iter().any(|it| mirror.starts_with(it));
     // A query may hold a token, and no path can follow it.
-    let is_base = !mirror.contains(|c: char| "?#".contains(c) || !c.is_ascii_graphic());
+    let is_base = !given.trim().contains(|c: char| "?#".contains(c) || !c.is_ascii_graphic());
     (is_address && is_base).then(|| mirror.trim_end_matches('/').to_owned())
 }
 

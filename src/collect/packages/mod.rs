@@ -141,7 +141,7 @@ pub fn collect_after(
         installer: if by_uv { Installer::Uv } else { Installer::Pip },
         notebook: environment.notebook,
         environment: environment.named.clone(),
-        owner: super::owner::detect(environment),
+        owner: pending.is_none().then(|| super::owner::detect(environment)).flatten(),
         torch_index: super::owner::torch_index(),
     };
     let folders = environment.search_paths.iter().filter(|it| pending.is_none() || it.exists());

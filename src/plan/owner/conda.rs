@@ -63,7 +63,7 @@ pub fn translated(case: Case, problem: &Problem, step: Step) -> Step {
 }
 
 fn other_torch(case: Case, step: &Step) -> Option<Step> {
-    let Some(Effect::Torch(offer)) = &step.effect else { return None };
+    let Some(Effect::Torch(offer, None)) = &step.effect else { return None };
     offer.build.cuda()?;
     let family = case.installed().iter().filter(|package| {
         package.installer == Installer::Conda
@@ -91,8 +91,11 @@ fn other_build(case: Case, package: &Package) -> Option<Step> {
         ..planned_package(name, images)
     });
     let removed = case.with_plug_ins(package).map(|part| part.name.clone()).collect();
-    let remedy =
-        PackageRemedy::InstallCudaBuild { package: package.name.clone(), cuda: oldest.major };
+    let remedy = PackageRemedy::InstallCudaBuild {
+        package: package.name.clone(),
+        version: package.version.clone(),
+        cuda: oldest.major,
+    };
     let step = Step::new(remedy, [install(case, [package], (oldest, end))?]);
     Some(step.with_effect(Effect::Replace { removed, added, cuda: Some(oldest.major) }))
 }

@@ -1,7 +1,9 @@
 //! A rough size for a plan's download, for use before anything is resolved.
 
-use crate::model::{Action, Toolkit};
+use super::{route::Route, wish::Wish};
+use crate::model::{Platform, Toolkit};
 use crate::plan::{search::Plan, step::Effect};
+use crate::tables::catalogue;
 
 /// The megabytes of a framework with all that it requires, from the first version of CUDA that each
 /// row names. Summed from PyPI's wheels for Linux on x86-64, on 2026-12-29.
@@ -19,19 +21,28 @@ const MEGABYTES: [(&str, Toolkit, u64); 11] = [
     ("onnxruntime", Toolkit::new(13, 0), 1500),
 ];
 
-/// The bytes of the largest framework that the plan installs as wheels. Frameworks share most of
-/// their libraries. `None` if the plan installs none of them.
-pub fn download_estimate(plan: &Plan) -> Option<u64> {
-    let megabytes = |name: &str, cuda: Toolkit| {
+/// The bytes of the largest framework that the plan installs, since frameworks share most of their
+/// libraries. Without one, the bytes of the plan's own wheels, if the catalogue has them all.
+pub fn download_estimate(plan: &Plan, route: &Route) -> Option<u64> {
+    if route.installs.is_empty() || !route.conda.is_empty() {
+        return None;
+    }
+    let with_libraries = |name: &str, cuda: Toolkit| {
         let row = MEGABYTES.iter().rfind(|row| name.starts_with(row.0) && row.1 <= cuda)?;
-        Some(row.2)
+        Some(row.2 * 1_000_000)
     };
-    let is_of_wheels = |action: &Action| matches!(action, Action::Install(_));
-    let steps = plan.steps.iter().filter(|step| step.actions.iter().any(is_of_wheels));
-    let sizes = steps.filter_map(|step| match step.effect.as_ref()? {
-        Effect::Torch(offer) => megabytes("torch", offer.build.cuda()?),
-        Effect::Replace { added, cuda, .. } => megabytes(&added.name, Toolkit::new((*cuda)?, 0)),
+    let frameworks = plan.effects().filter_map(|effect| match effect {
+        Effect::Torch(offer, _) => with_libraries("torch", offer.build.cuda()?),
+        Effect::Replace { added, cuda, .. } => {
+            with_libraries(&added.name, Toolkit::new((*cuda)?, 0))
+        }
         _ => None,
     });
-    Some(sizes.max()? * 1_000_000)
+    let platform =
+        Platform::of(&route.snapshot.machine.host, route.snapshot.software.python.version);
+    let of_wheel = |wish: Wish| {
+        let version = wish.specifier.strip_prefix("==").filter(|_| wish.extras.is_empty())?;
+        Some(catalogue::find(&wish.name, version, &platform)?.file_for(&platform)?.size)
+    };
+    frameworks.max().or_else(|| route.fetched().map(of_wheel).sum())
 }

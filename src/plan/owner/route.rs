@@ -31,6 +31,7 @@ pub struct Route<'a> {
 }
 
 #[derive(Debug, Clone)]
+#[expect(clippy::large_enum_variant, reason = "there is one for each fix")]
 pub enum Way<'a> {
     /// pip, uv pip or conda changes the environment itself.
     Direct,
@@ -71,6 +72,9 @@ impl<'a> Route<'a> {
         route.reinstall_what_returns();
         if !route.installs.is_empty() {
             route.cuda_move = CudaMove::of(case, plan);
+        }
+        if let Some(moved) = &route.cuda_move {
+            route.removed.retain(|name| !moved.keeps_plug_in(name));
         }
         if let Some(project) = &route.owner.project {
             route.way = Way::Project(project, edit::project(project, &route.request()));
@@ -134,6 +138,14 @@ impl<'a> Route<'a> {
 
     pub fn wishes(&self) -> impl Iterator<Item = Wish> {
         self.installs.iter().flat_map(Wish::all_of)
+    }
+
+    /// The wishes, without those that only keep a package as it is.
+    pub fn fetched(&self) -> impl Iterator<Item = Wish> {
+        self.installs.iter().flat_map(|install| {
+            Wish::all_of(install)
+                .filter(|it| install.reinstall || !is_as_installed(self.snapshot, it))
+        })
     }
 
     /// The names of the packages that are only installed again.

@@ -6,7 +6,10 @@
 use crate::assess::Case;
 use crate::model::{Installer, Package, Release};
 use crate::plan::{search::Plan, step::Effect};
-use crate::tables::{cuda_wheels, frameworks::is_companion};
+use crate::tables::{
+    cuda_wheels,
+    frameworks::{is_companion, is_plug_in},
+};
 
 /// The first version of CUDA whose wheels have no `-cuNN` in their names.
 const FIRST_WITHOUT_SUFFIX: u32 = 13;
@@ -28,7 +31,8 @@ impl CudaMove {
         let (mut replaced, mut target) = (Vec::<&str>::new(), None);
         for effect in plan.effects() {
             match effect {
-                Effect::Torch(offer) => {
+                Effect::Torch(offer, brought_by) => {
+                    replaced.extend(brought_by.iter().map(|package| package.name.as_str()));
                     let names = case.installed().iter().map(|package| package.name.as_str());
                     replaced.extend(names.filter(|name| *name == "torch" || is_companion(name)));
                     target = Some(offer.build.cuda().map(|cuda| cuda.major));
@@ -73,6 +77,11 @@ impl CudaMove {
         let is_displaced = shares_files && self.to.is_some_and(|to| to != cuda);
         (is_displaced || self.abandoned.contains(&cuda))
             && !self.required.iter().any(|required| required == name)
+    }
+
+    /// True for a framework's plug-in for the new CUDA. The install upgrades it, so it must stay.
+    pub fn keeps_plug_in(&self, name: &str) -> bool {
+        is_plug_in(name) && self.to.is_some_and(|to| name.contains(&format!("cuda{to}")))
     }
 
     /// True for a distribution that only delivers a part of CUDA.

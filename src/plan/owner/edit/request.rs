@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use uv_pep508::MarkerTree;
 
 use crate::model::owner::{Project, Tool};
-use crate::model::{CondaInstall, CondaSpec, Os, Snapshot, requirement};
+use crate::model::{CondaInstall, CondaSpec, Os, Platform, Snapshot, requirement};
 use crate::plan::owner::wish::Wish;
 use crate::tables::frameworks::are_rivals;
 
@@ -105,17 +105,8 @@ impl<'a> Request<'a> {
     pub fn applies(&self, marker: Option<&str>) -> bool {
         let Some(Ok(marker)) = marker.map(str::parse::<MarkerTree>) else { return true };
         let (host, python) = (&self.snapshot.machine.host, self.snapshot.software.python.version);
-        let mut here = vec![self.platform_marker().to_owned()];
-        if self.is_windows() {
-            here.push("os_name == 'nt'".to_owned());
-        } else {
-            here.push("os_name == 'posix'".to_owned());
-            here.extend(
-                (!host.cpu.is_empty()).then(|| format!("platform_machine == '{}'", host.cpu)),
-            );
-        }
-        here.extend(python.map(|it| format!("python_version == '{}.{}'", it.major, it.minor)));
-        here.join(" and ").parse().is_ok_and(|here: MarkerTree| !here.is_disjoint(marker))
+        let markers = Platform::of(host, python).markers();
+        markers.environment().is_none_or(|here| marker.evaluate(here, &[]))
     }
 }
 
