@@ -40,7 +40,7 @@ class Saboteur:
         self.choose(None)
 
     def choose(self, call, signal=None):
-        """`call` counts from 0. With a `signal`, the call sends it to gpucompat in place of failing."""
+        """`call` counts from 0. With a `signal`, the call sends that to gpucompat instead."""
         self._state.write_text(json.dumps({"calls": 0, "chosen": call, "signal": signal}))
 
     @property

@@ -157,7 +157,7 @@ class Poetry(Owner):
 
 
 class Pixi(Owner):
-    """Its requirements are from PyPI, except for lines of its `[dependencies]`, such as `a = "*"`."""
+    """Its requirements are from PyPI, except lines for `[dependencies]`, such as `a = "*"`."""
 
     label = "pixi workspace"
     manifest = "pixi.toml"

@@ -52,6 +52,7 @@ RECIPES = {
         "bitsandbytes==0.50.2 cupy-cuda13x==14.2.0 onnxruntime-gpu==1.32.0",
     ),
     "colab": ("image", "3.13 colab.txt"),
+    "python-3.10": ("conda", "python=3.10"),
     "torch-2.8": ("venv", "torch==2.8.0"),
     "conda-torch": ("conda", "cuda-version=12.9 pytorch=*=cuda*generic*"),
 }

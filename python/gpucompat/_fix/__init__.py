@@ -1,7 +1,7 @@
 """The public function `fix`.
 
-`session` takes the snapshot and calls the engine, which plans and applies. The engine calls back into a
-`host.Host` to start programs and to ask the user.
+`session` takes the snapshot and calls the engine, which plans and applies. The engine calls back
+into a `host.Host` to start programs and to ask the user.
 """
 
 import os
@@ -9,7 +9,7 @@ from collections.abc import Iterable
 
 from .. import _engine
 from .._errors import UsageError
-from .._explain import _driver_text, _string_list
+from .._explain import driver_text, string_list
 from .result import Download, FileDiff, FixFailure, FixResult, PackageChange, UserStep
 from .session import Options, carry_out
 
@@ -47,9 +47,9 @@ def fix(
         raise UsageError(f"python must be a path, not {python!r}")
     request = _engine.Request(
         python=python,
-        packages=_string_list("packages", packages),
-        gpus=_string_list("gpu", gpu),
-        driver=_driver_text(driver),
+        packages=string_list("packages", packages),
+        gpus=string_list("gpu", gpu),
+        driver=driver_text(driver),
         timeout=timeout,
         run=run,
     )
