@@ -58,7 +58,7 @@ def test_without_apply_the_plan_is_shown_with_no_change_and_no_network(broken, i
     before, index.requests[:] = broken.state(), []
     ended = broken.call(*broken.gpucompat_words("fix", *V100), check=False)
     assert (ended.returncode, index.requests) == (1, []) and broken.state() == before
-    for words in ("cu126 build of torch", "-torch==2.16.0", "about 3.0 GB", "Then      runs"):
+    for words in ("cu126 build of torch", "-torch==2.16.0", "about 3.0 GB", "Expected  runs"):
         assert words in ended.stdout
 
 

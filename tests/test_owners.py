@@ -78,7 +78,8 @@ def test_a_uv_project_gets_an_explicit_index_and_hears_of_its_changed_pin(place)
         "+explicit = true",
     ]
     assert place.ask("fix")["notes"] == [
-        "this changes your torch>=2.16 to torch==2.14.1 in pyproject.toml"
+        "this changes your torch>=2.16 to torch==2.14.1 in pyproject.toml",
+        "uv.lock is updated to match",
     ]
     assert place.printed()[1] == (
         f"uv add --frozen --project DIR torch==2.14.1 --index pytorch-cu126={INDEX}"

@@ -141,6 +141,11 @@ pub fn show_edits(repair: &mut Repair, route: &Route, requirements: Option<&File
                 .push(FileDiff { path: file.path.clone(), diff: without_credentials(&diff) });
         }
     }
+    if let Way::Project(project, _) = route.way
+        && !repair.edits.is_empty()
+    {
+        repair.notes.push(format!("{} is updated to match", project.tool.lock_file()));
+    }
     if let Way::NewEnvironment(folder) = route.way {
         repair.notes.push(format!(
             "the system manages this Python (PEP 668), so it stays as it is, and the GPU packages \

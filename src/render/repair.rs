@@ -90,7 +90,7 @@ fn plan(repair: &Repair, style: Style) -> Vec<String> {
     }
     lines.extend(repair.notes.iter().map(|note| labelled("Note", note, style)));
     lines.push(labelled("Download", &download(repair.download), style));
-    lines.extend(repair.expected.iter().map(|verdict| labelled("Then", verdict, style)));
+    lines.extend(repair.expected.iter().map(|verdict| labelled("Expected", verdict, style)));
     lines.into_iter().map(|line| line.trim_end().to_owned()).collect()
 }
 

@@ -46,7 +46,8 @@ pub fn caveats(route: &Route) -> Vec<String> {
             clauses.extend(changed_pins(&project.manifest, edit));
             let has_index = edit.written.iter().any(|(wish, _)| wish.index.is_some());
             if project.tool == Tool::Uv && has_index && !edit.needs_editor {
-                let advice = "afterwards give the index `explicit = true`, as `gpucompat fix` does";
+                let advice =
+                    "mark the index as explicit afterwards, or use `gpucompat fix --apply`";
                 clauses.push(advice.to_owned());
             }
         }
