@@ -128,8 +128,10 @@ impl Wheels {
             batch.wanted = answers::uv_dry_run(&self.run(command, host)?.stderr);
             self.add_sizes(work, host, &mut batch)?;
         } else {
-            let command = command.args(["--quiet", "--report", "-"]).set("PYTHONUTF8", "1");
-            batch.wanted = answers::pip_report(&command.run(host)?.stdout)
+            let path = work.scratch.join("report.json");
+            let command = command.option("--report", &path);
+            command.run(host)?;
+            batch.wanted = answers::pip_report(&fs::read_to_string(path).unwrap_or_default())
                 .ok_or_else(|| Stop::unknown_answer(&command))?;
         }
         Ok(batch)

@@ -49,7 +49,7 @@ fn json<T: DeserializeOwned>(output: &str) -> Option<T> {
     })
 }
 
-/// Reads `pip install --dry-run --report -`.
+/// Reads `pip install --dry-run --report`.
 pub fn pip_report(output: &str) -> Option<Vec<Wanted>> {
     let report: serde_json::Value = json(output)?;
     let read = |item: &serde_json::Value| {

@@ -44,7 +44,11 @@ impl CudaMove {
                 _ => {}
             }
         }
-        let to = target?;
+        // A library that is installed again must lose its rival too, or the next sync would remove
+        // the rival, and the library's files with it.
+        let supplied: Vec<_> =
+            plan.effects().flat_map(supplied_wheels).filter(|it| shares_files(it)).collect();
+        let to = target.or_else(|| Some(Some(cuda_of_wheel(supplied.first()?, "")?)))?;
         // Packages that the user did not ask about need their wheels all the same.
         let whole = Case { asked: &[], ..case };
         let users = whole.packages().chain(whole.unused_packages());
@@ -67,14 +71,14 @@ impl CudaMove {
                 .then_some((wheel.name.clone(), row.wheel(to?)))
         };
         moved.overwritten = case.installed().iter().filter_map(pair).collect();
+        moved.overwritten.retain(|(_, new)| target.is_some() || supplied.contains(&new.as_str()));
         Some(moved)
     }
 
     /// True for one of NVIDIA's wheels that no GPU package needs after the move.
     pub fn leaves_behind(&self, name: &str, version: &str) -> bool {
         let Some(cuda) = cuda_of_wheel(name, version) else { return false };
-        let shares_files = cuda_wheels::by_wheel(name).is_some_and(|row| row.own_folder);
-        let is_displaced = shares_files && self.to.is_some_and(|to| to != cuda);
+        let is_displaced = shares_files(name) && self.to.is_some_and(|to| to != cuda);
         (is_displaced || self.abandoned.contains(&cuda))
             && !self.required.iter().any(|required| required == name)
     }
@@ -88,6 +92,17 @@ impl CudaMove {
     pub fn is_part_of_cuda(name: &str, version: &str) -> bool {
         cuda_of_wheel(name, version).is_some()
     }
+}
+
+fn supplied_wheels(effect: &Effect) -> Vec<&str> {
+    match effect {
+        Effect::Supply { wheels, .. } => wheels.iter().map(|wheel| wheel.name.as_str()).collect(),
+        _ => Vec::new(),
+    }
+}
+
+fn shares_files(wheel: &str) -> bool {
+    cuda_wheels::by_wheel(wheel).is_some_and(|row| row.own_folder)
 }
 
 /// The major version of CUDA that one of NVIDIA's wheels belongs to.

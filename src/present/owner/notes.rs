@@ -20,7 +20,9 @@ pub fn name(route: &Route) -> String {
         },
         (Way::NewEnvironment(_), _) => "new virtual environment",
         (Way::Direct, Some(conda)) if !route.conda.is_empty() => &conda.name,
-        (Way::Direct, _) if route.installer() == Installer::Uv => "uv pip",
+        (Way::Direct, _) if route.installer() == Installer::Uv && route.owner.uv.is_some() => {
+            "uv pip"
+        }
         (Way::Direct, _) => "pip",
     }
     .to_owned()
