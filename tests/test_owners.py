@@ -208,6 +208,7 @@ def test_nothing_is_removed_before_its_replacement_is_installed(place):
     ("contents", "is_noticed", "is_edited"),
     [
         (b"numpy\r\ntorch==2.16.0  # why\r\n", True, True),
+        (b"numpy\rtorch==2.16.0\r", True, True),
         (b"\xef\xbb\xbftorch>=2.15", True, True),
         ("torch==2.16.0\r\n".encode("utf-16"), True, False),
         (b"torch==2.16.0 \\\n  --hash=sha256:00\n", True, False),

@@ -301,6 +301,8 @@ class _Handler(BaseHTTPRequestHandler):
 def _page(wheels):
     def link(wheel):
         address, text = urllib.parse.quote(wheel.file_name), html.escape(wheel.file_name)
-        return f'<a href="{address}{wheel.fragment}" data-core-metadata="true">{text}</a><br>'
+        # Like the real index, it has the attribute's old name too, which old pips act on.
+        marks = 'data-core-metadata="true" data-dist-info-metadata="true"'
+        return f'<a href="{address}{wheel.fragment}" {marks}>{text}</a><br>'
 
     return "\n".join(["<!DOCTYPE html><html><body>", *map(link, wheels), "</body></html>"]).encode()

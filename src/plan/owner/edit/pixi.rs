@@ -34,9 +34,7 @@ pub fn edit(
     request: &Request,
     edit: &mut Edit,
 ) -> Result<(), Obstacle> {
-    if let Some(obstacle) = request.still_required(project) {
-        return Err(obstacle);
-    }
+    request.check_removals(project)?;
     let root = document.as_item_mut();
     let workspace = Workspace::of(root, project, request);
     edit.platform = workspace.has_other_platforms.then_some(workspace.platform);

@@ -19,9 +19,7 @@ pub fn edit(
     request: &Request,
     edit: &mut Edit,
 ) -> Result<(), Obstacle> {
-    if let Some(obstacle) = request.still_required(project) {
-        return Err(obstacle);
-    }
+    request.check_removals(project)?;
     let root = document.as_item_mut();
     lists::rewrite_all(root, request, edit);
     let in_lists = edit.written.clone();

@@ -86,10 +86,10 @@ impl<'a> Request<'a> {
         self.removed.iter().any(|removed| removed == name)
     }
 
-    /// The first package that goes although another requires it.
-    pub fn still_required(&self, project: &Project) -> Option<Obstacle> {
-        let (by, name) = project.needs.iter().find(|(_, name)| self.is_removed(name))?;
-        Some(Obstacle::StillRequired { name: name.clone(), by: by.clone() })
+    /// Fails if a package goes although another requires it.
+    pub fn check_removals(&self, project: &Project) -> Result<(), Obstacle> {
+        let needed = project.needs.iter().find(|(_, name)| self.is_removed(name)).cloned();
+        needed.map_or(Ok(()), |(by, name)| Err(Obstacle::StillRequired { name, by }))
     }
 
     pub fn is_windows(&self) -> bool {

@@ -12,11 +12,11 @@ pub fn requirements(
     resolved: &[Wish],
 ) -> Option<Result<Edit, Obstacle>> {
     let old_text = &file.file.text;
-    let newline = if old_text.contains("\r\n") { "\r\n" } else { "\n" };
+    let newline = ["\r\n", "\r"].into_iter().find(|it| old_text.contains(it)).unwrap_or("\n");
+    let lines = || old_text.split_inclusive(if old_text.contains('\n') { '\n' } else { '\r' });
     let (mut edit, mut undoing) = (Edit::default(), Vec::new());
-    let names: Vec<_> =
-        old_text.lines().filter_map(|it| Some(entry(it, request)?.1.name)).collect();
-    for line in old_text.split_inclusive('\n') {
+    let names: Vec<_> = lines().filter_map(|it| Some(entry(it, request)?.1.name)).collect();
+    for line in lines() {
         let Some((written, old)) = entry(line, request) else {
             edit.text.push_str(line);
             continue;
