@@ -18,6 +18,7 @@ mod known_wheel;
 pub mod loader;
 pub mod manifest;
 mod metadata;
+mod mirror;
 pub mod owner;
 pub mod packages;
 pub mod planned;

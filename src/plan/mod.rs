@@ -8,6 +8,7 @@
 //! environment. [`plan`] then gives each problem the plans that cure it, the best first.
 
 mod builds;
+mod conda;
 mod cudnn;
 mod environment;
 mod guard;

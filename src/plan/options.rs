@@ -1,7 +1,7 @@
 //! The steps that could cure one problem, by the family of its fault.
 
 use super::{
-    builds, environment, guard, installation, libraries, machine, messages, owner,
+    builds, conda, environment, guard, installation, libraries, machine, messages,
     remedy::InstallationRemedy, step::Step,
 };
 use crate::assess::{
@@ -42,6 +42,6 @@ pub fn for_problem(assessment: &Assessment, problem: &Problem) -> Vec<Step> {
         Fault::TrialFailed(_) => vec![Step::advice(InstallationRemedy::ReportFailure)],
         Fault::Reported(reported) => messages::steps(assessment, reported),
     };
-    let steps = steps.into_iter().map(|step| owner::conda::translated(case, problem, step));
+    let steps = steps.into_iter().map(|step| conda::translated(case, problem, step));
     steps.map(|step| guard::checked(case, step)).collect()
 }

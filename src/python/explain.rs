@@ -41,7 +41,7 @@ fn collect_software(py: Python<'_>, environment: &str, asked: Vec<String>) -> Py
     py.detach(|| {
         let (mut interrupt, mut polled) = (None, Instant::now());
         // Without the GIL, Ctrl-C is seen only if we ask.
-        let software = packages::collect(&environment, &asked, &mut || {
+        let mut software = packages::collect(&environment, &asked, &mut || {
             if interrupt.is_none() && polled.elapsed() > SIGNAL_INTERVAL {
                 #[expect(
                     clippy::redundant_closure_for_method_calls,
@@ -53,6 +53,9 @@ fn collect_software(py: Python<'_>, environment: &str, asked: Vec<String>) -> Py
             }
             interrupt.is_some()
         });
+        if let Some(software) = &mut software {
+            software.python.owner = crate::collect::owner::detect(&environment);
+        }
         interrupt.map_or_else(|| Ok(to_json(&software)), Err)
     })
 }

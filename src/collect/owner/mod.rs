@@ -1,6 +1,6 @@
 //! Finds what owns an environment, from files alone: nothing is run.
 //!
-//! [`detect`] gives the `Owner`. [`torch_index`] reads the user's mirror of PyTorch's index.
+//! [`detect`] gives the `Owner`.
 //! `inventory` and `answers` read what `gpucompat fix --apply` needs besides.
 
 pub mod answers;
@@ -13,11 +13,9 @@ use std::path::{Path, PathBuf};
 
 use super::{environment::Environment, text::to_text};
 use crate::binary::folder;
+use crate::model::Release;
 use crate::model::owner::{Owner, RequirementsFile, TextFile};
-use crate::model::{Release, address};
 use places::Places;
-
-const TORCH_INDEX_VARIABLE: &str = "GPUCOMPAT_TORCH_INDEX";
 
 /// `None` if the environment has no interpreter that a command could name.
 pub fn detect(environment: &Environment) -> Option<Owner> {
@@ -43,16 +41,6 @@ pub fn detect(environment: &Environment) -> Option<Owner> {
         owner.pip
     );
     Some(owner)
-}
-
-/// The mirror of PyTorch's index that the user has set, without its credentials.
-pub fn torch_index() -> Option<String> {
-    let given = std::env::var(TORCH_INDEX_VARIABLE).ok()?;
-    let mirror = address::without_credentials(given.trim());
-    let is_address = ["https://", "http://", "file://"].iter().any(|it| mirror.starts_with(it));
-    // A query may hold a token, and no path can follow it.
-    let is_base = !given.trim().contains(|c: char| "?#".contains(c) || !c.is_ascii_graphic());
-    (is_address && is_base).then(|| mirror.trim_end_matches('/').to_owned())
 }
 
 fn pip_version(search_paths: &[PathBuf]) -> Option<Release> {

@@ -141,8 +141,8 @@ pub fn collect_after(
         installer: if by_uv { Installer::Uv } else { Installer::Pip },
         notebook: environment.notebook,
         environment: environment.named.clone(),
-        owner: pending.is_none().then(|| super::owner::detect(environment)).flatten(),
-        torch_index: super::owner::torch_index(),
+        owner: None,
+        torch_index: super::mirror::torch_index(),
     };
     let folders = environment.search_paths.iter().filter(|it| pending.is_none() || it.exists());
     let unreadable_folders = folders.filter_map(|it| unreadable(it)).collect();

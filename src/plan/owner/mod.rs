@@ -5,7 +5,6 @@
 //! command, and `apply` carries it out. [`choose`] picks the one plan of `gpucompat fix`.
 
 mod choice;
-pub(super) mod conda;
 pub mod edit;
 mod estimate;
 mod route;

@@ -3,6 +3,11 @@
 //! conda-forge's releases are not in our tables. A step names the versions of CUDA that suit the
 //! machine, and conda's solver picks the release.
 
+use super::{
+    remedy::{PackageRemedy, Remedy},
+    simulation::planned_package,
+    step::{Effect, Repaired, Step},
+};
 use crate::assess::{
     Case, Fault, Problem,
     faults::{BuildFault, InstallationFault},
@@ -10,11 +15,6 @@ use crate::assess::{
 use crate::model::{
     Action, ComputeCapability, CondaInstall, CondaSpec, Device, Fact, Image, Installer, Package,
     Toolkit, Vendor,
-};
-use crate::plan::{
-    remedy::{PackageRemedy, Remedy},
-    simulation::planned_package,
-    step::{Effect, Repaired, Step},
 };
 use crate::tables::{cuda_wheels, frameworks::is_companion};
 
