@@ -55,9 +55,19 @@ def test_a_harmless_change_passes_and_a_cpu_build_drops_everything(diff):
     assert "drops every GPU" in diff("torch==2.7.1", "torch==2.7.1+cpu").summary
 
 
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [("jax[cuda12]==0.4.35", "jax==0.4.35"), ("onnxruntime-gpu==1.22.0", "onnxruntime==1.22.0")],
+)
+def test_a_second_framework_that_loses_its_gpu_build_is_a_drop(diff, old, new):
+    result = diff(f"torch==2.5.1\n{old}", f"torch==2.5.1\n{new}")
+    assert (result.verdict, result.added) == ("fails", []) and "only on the CPU" in result.causes[0]
+
+
 def test_a_package_that_was_not_read_is_not_taken_for_a_drop(diff):
     result = diff("torch==2.7.1", "torch==9.0.0")
     assert (result.verdict, result.dropped) == ("unknown", [])
+    assert diff("torch==2.7.1", "lightning==2.5.0").verdict == "unknown"
     same = "\nflash-attn==2.8.3"
     assert diff(f"torch==2.7.0{same}", f"torch==2.7.1{same}").verdict == "runs"
 

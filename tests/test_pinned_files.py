@@ -38,6 +38,7 @@ def node(tmp_path, name, *gpus, glibc="2.35", **driver):
     [
         ("torch==2.7.1", "A100", "535", []),
         ("torch==2.7.1", "RTX 5090", "570", ["no-kernel-image"]),
+        ("torch==2.7.1  # via lightning\nlightning==2.5.0", "A100", "535", []),
         ("torch==2.8.0", "RTX 5090", "570", []),
         ("torch==2.8.0", "GTX 1080", "570", ["no-kernel-image"]),
         ("torch==2.16.0", "A100", "570", ["driver-too-old"]),
@@ -112,8 +113,10 @@ def test_an_old_conda_torch_runs_at_best_by_ptx(judge):
         ("-i https://jetson.example/jp6/cu126\ntorch==2.8.0", "may not be the wheel"),
         ("torch==2.0.1", "has no wheel for Python 3.12"),
         ("faster-whisper==1.2.0", "needs ctranslate2"),
+        ("torch==2.7.1\nwhisperx==3.4.2", "needs torchaudio and ctranslate2"),
+        ("torch==2.5.1+cu128", "not a build that we know"),
         ("requests==2.32.0", "names no GPU package"),
-        ("torch==2.8.0\n-e .", "cannot tell what -e . would install"),
+        ("torch==2.8.0\n-e .", "not known what -e . would install"),
         ("onnxruntime==1.32.0\nonnxruntime-gpu[cuda,cudnn]==1.32.0", "write the same files"),
     ],
 )
@@ -121,6 +124,29 @@ def test_what_cannot_be_known_is_not_judged(judge, text, words):
     report = judge(text)
     assert report.verdict == "unknown"
     assert any(it.code == "not-judged" and words in it.message for it in report.findings)
+
+
+def test_pins_whose_requirements_were_not_read_are_named(judge):
+    assert (
+        "no other GPU package comes with einops" in judge("torch==2.7.1\neinops==0.8.1").to_text()
+    )
+
+
+def test_a_project_whose_gpu_packages_are_all_in_extras_is_not_passed(judge, tmp_path):
+    project = '[project]\nname = "p"\nversion = "0"\noptional-dependencies.gpu = ["torch==2.7.1"]'
+    assert judge(project, name="pyproject.toml").verdict == "unknown"
+
+
+def test_the_two_halves_of_torch_1_13s_cuda_library_serve_an_extension(judge):
+    assert judge("torch==1.13.1+cu117\ntorchvision==0.14.1+cu117", python_version="3.10").ok
+
+
+def test_pip_runs_after_conda_and_may_use_its_libraries(judge):
+    conda = "channels: [pytorch]\ndependencies:\n- pytorch=2.1.2=py3.10_cuda11.8_0\n- cudatoolkit=11.8\n"
+    replaced = judge(f"{conda}- pip: [torch==2.9.0]", "V100", "470", name="environment.yml")
+    assert (builds(replaced), faults(replaced)) == ({"torch": "2.9.0+cu128"}, ["driver-too-old"])
+    text = "dependencies:\n- cudatoolkit=11.8\n- pip: [cupy-cuda11x==13.3.0]"
+    assert judge(text, name="environment.yml").verdict == "unknown"
 
 
 def test_an_unread_plug_in_or_library_raises_no_false_alarm(judge):
@@ -145,9 +171,7 @@ dependencies = ["torch==2.0.1"]
 optional-dependencies.vision = ["torchvision==0.15.2"]
 """
     plain = judge(project, name="pyproject.toml", python_version=None)
-    assert plain.ok and {"Python 3.9 on linux-x86_64", "no extra or group vision"} <= {
-        *plain.assumptions
-    }
+    assert plain.ok and {"Python 3.9 on linux-x86_64", "vision left out"} <= {*plain.assumptions}
     with_extra = judge(project, name="pyproject.toml", python_version=None, extras="vision")
     assert set(builds(with_extra)) == {"torch", "torchvision"}
 

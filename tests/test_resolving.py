@@ -71,7 +71,7 @@ def test_no_setup_py_is_run(ask, tmp_path):
         report = ask(index, "-r", "requirements.txt", *A100, text="app\nold-tool\n-e .")
     assert not proof.exists()
     assert report["verdict"] == "unknown" and report["packages"][0]["verdict"] == "runs"
-    assert sum("cannot tell what" in message for message in messages(report)) == 2
+    assert sum("not known what" in message for message in messages(report)) == 2
 
 
 def test_an_index_without_ranges_leaves_the_wheel_not_judged(ask):
@@ -176,6 +176,16 @@ def test_when_nothing_fits_solve_says_what_to_relax(ask, tmp_path):
     assert result.returncode == 1 and not (tmp_path / "pins.txt").exists()
     assert "allow other versions of demo-gpu, which gives demo-gpu 1.0" in result.stdout
     assert absent["verdict"] == "fails" and "was not found" in absent["notes"][0]
+
+
+def test_solve_keeps_what_has_no_wheel_and_names_what_others_hold_back(ask, tmp_path):
+    newer_app = wheel("app", "2.0", requires=["demo-gpu>=2"], tags="py3-none-any")
+    with WheelIndex(*RELEASES, newer_app) as index:
+        solution = ask(index, "solve", "app", "flash-attn>=2", *V100, "-o", "pins.txt")
+    assert (solution["verdict"], solution["unresolved"]) == ("unknown", ["flash-attn>=2"])
+    assert solution["command"].endswith("install 'flash-attn>=2'")
+    assert (tmp_path / "pins.txt").read_text().endswith("\nflash-attn>=2\n")
+    assert [(it["name"], it["newest"]) for it in solution["held_back"]][-1] == ("app", "2.0")
 
 
 def test_solve_keeps_its_input(ask, tmp_path):

@@ -5,14 +5,14 @@ use std::collections::BTreeSet;
 use super::machine::with_assessment;
 use crate::assess::{Assessment, Fault, faults::Unjudged};
 use crate::collect::what_if::WhatIf;
-use crate::fit::package::is_supporting;
+use crate::fit::package::{builds, is_supporting};
 use crate::model::{
-    Arch, DriverApi, GfxTarget, Platform, SCHEMA, Snapshot, Software, Verdict,
+    Arch, DriverApi, GfxTarget, Package, Platform, SCHEMA, Snapshot, Software, Verdict,
     diff::{Diff, Drivers, NewerDriver},
     prospect::Change,
 };
 use crate::present;
-use crate::tables::{amd_gpus, cuda_releases, nvidia_gpus};
+use crate::tables::{amd_gpus, cuda_releases, frameworks, nvidia_gpus};
 
 /// A GPU, and its driver if the question fixes that.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -44,6 +44,7 @@ pub fn diff(old: Software, new: Software, machines: &[Snapshot], platform: &Plat
     let changes = changes(&sides);
     let (not_judged, hides_a_change) = set_aside_unread(&mut sides);
     let [old, new] = &mut sides;
+    let lost = new.left_on_cpu(old).map(|name| present::diff::no_gpu_build(&name));
     let mut diff = Diff {
         schema: SCHEMA,
         verdict: if hides_a_change { Verdict::Unknown } else { Verdict::Runs },
@@ -58,7 +59,12 @@ pub fn diff(old: Software, new: Software, machines: &[Snapshot], platform: &Plat
     };
     let mut kept = 0;
     for place in places(machines, platform) {
-        let outcomes = (old.outcome(&place), new.outcome(&place));
+        let mut outcomes = (old.outcome(&place), new.outcome(&place));
+        if lost.is_some() {
+            outcomes.1 = Outcome::Fails(lost.clone());
+        } else if hides_a_change && outcomes.1 == Outcome::Fails(None) {
+            outcomes.1 = Outcome::Unknown;
+        }
         let oldest = &mut diff.oldest_driver;
         for (outcome, oldest) in [(&outcomes.0, &mut oldest.old), (&outcomes.1, &mut oldest.new)] {
             if let Outcome::Runs(Some(branch)) = outcome {
@@ -167,6 +173,25 @@ fn set_aside_unread(sides: &mut [Side; 2]) -> (Vec<String>, bool) {
 }
 
 impl Side {
+    /// A package with no GPU build here, whose module has one in `old`.
+    fn left_on_cpu(&self, old: &Self) -> Option<String> {
+        fn module(package: &Package) -> &str {
+            frameworks::find(&package.name)
+                .and_then(|row| row.module.as_deref())
+                .unwrap_or(&package.name)
+        }
+        let has_gpu_build = |side: &Self, name: &str| {
+            let software = &side.0.software;
+            let of_module = software.packages.items().iter().filter(|it| module(it) == name);
+            of_module
+                .into_iter()
+                .any(|it| !is_supporting(it, software) && !builds(it, software).is_empty())
+        };
+        let is_lost =
+            |it: &&Package| has_gpu_build(old, module(it)) && !has_gpu_build(self, module(it));
+        Some(self.0.software.packages.items().iter().find(is_lost)?.name.clone())
+    }
+
     fn versions(&self) -> impl Iterator<Item = (&str, &str)> {
         let software = &self.0.software;
         let read = software.packages.items().iter().map(|it| (it.name.as_str(), it.full_version()));
@@ -177,7 +202,13 @@ impl Side {
     fn outcome(&mut self, place: &Place) -> Outcome {
         let Arch::Cuda(capability) = place.arch else { return self.on(&place.arch, None) };
         if let Some(api) = place.driver {
-            return self.on(&place.arch, Some(&format!("CUDA {api}")));
+            return self.on(
+                &place.arch,
+                Some(
+                    &cuda_releases::branch_for(api)
+                        .map_or_else(|| format!("CUDA {api}"), |it| it.to_string()),
+                ),
+            );
         }
         let row = nvidia_gpus::find(capability);
         let supports = |it: &&cuda_releases::CudaRelease| {

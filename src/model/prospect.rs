@@ -12,6 +12,8 @@ pub struct Prospect {
     pub system_is_unseen: bool,
     /// The packages whose versions nothing fixed, with the newest that fits, which we assumed.
     pub assumed_newest: Vec<(String, String)>,
+    /// The pinned packages whose own requirements were not read.
+    pub not_followed: Vec<String>,
     /// The project's extras and groups that were left out.
     pub other_extras: Vec<String>,
     pub unjudged: Vec<Unread>,
@@ -38,10 +40,12 @@ pub enum WhyUnread {
     FromConda,
     /// Reading its wheel failed, with this message.
     Unreadable(String),
-    /// It needs this GPU package, whose version nothing fixes.
-    BringsUnpinned(String),
+    /// It needs these GPU packages, whose versions nothing fixes.
+    BringsUnpinned(Vec<&'static str>),
     /// The file names no GPU package, and need not list every dependency.
     DependenciesNotListed,
+    /// The project has no GPU package without its extras and groups, which were not chosen.
+    ExtrasLeftOut,
     /// A line of the file that is not a requirement we can follow, and why.
     Line(&'static str),
     /// Another package's requirement excludes its version, so an installer would refuse both.

@@ -13,6 +13,8 @@ pub struct Solution {
     pub assumptions: Vec<String>,
     /// Every pin, as `name==version`.
     pub requirements: Vec<String>,
+    /// The requirements that have no wheel, as they were given.
+    pub unresolved: Vec<String>,
     /// PyTorch's index, if some pins are only there.
     pub index: Option<String>,
     pub command: Option<String>,

@@ -45,6 +45,10 @@ pub fn summary(diff: &Diff, kept: usize) -> String {
     format!("The change {}.", clauses.join("; "))
 }
 
+pub fn no_gpu_build(package: &str) -> String {
+    format!("{package} now runs only on the CPU")
+}
+
 /// "GTX 1080 (sm_61) and V100 (sm_70)": one well-known product for each architecture.
 fn cards<'a>(architectures: impl DoubleEndedIterator<Item = &'a Arch>) -> String {
     let card = |arch: &Arch| match arch {

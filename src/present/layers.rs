@@ -78,7 +78,9 @@ fn framework(assessment: &Assessment) -> Line {
         assessment.doubts.iter().any(|doubt| doubt.is_about_a_package() && doubt.concerns(judged))
             && assessment.verdict_of(judged) == Verdict::Unknown
     };
-    let (status, mut detail) = listed(&names, "no GPU package");
+    let has_unread = assessment.case.prospect().is_some_and(|it| !it.unjudged.is_empty());
+    let (status, mut detail) =
+        listed(&names, if has_unread { "none that was read" } else { "no GPU package" });
     let unused: Vec<_> = assessment.case.unused_packages().map(|it| &it.name).collect();
     if !unused.is_empty() {
         let unused = words::list_some(&unused, MOST_PACKAGES_SHOWN - 1);

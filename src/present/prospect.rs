@@ -18,10 +18,11 @@ pub fn assumptions(case: Case) -> Vec<String> {
     let Some(prospect) = case.prospect() else { return Vec::new() };
     let mut assumptions = vec![platform(&prospect.platform)];
     if !prospect.other_extras.is_empty() {
-        assumptions.push(
-            format!("no extra or group {}", list_some(&prospect.other_extras, MOST_NAMED))
-                .replace(" and ", " or "),
-        );
+        assumptions.push(format!("{} left out", list_some(&prospect.other_extras, MOST_NAMED)));
+    }
+    if !prospect.not_followed.is_empty() {
+        let packages = list_some(&prospect.not_followed, MOST_NAMED);
+        assumptions.push(format!("no other GPU package comes with {packages} (--resolve checks)"));
     }
     let from_table = case.installed().iter().filter(|it| it.provenance == Provenance::Table);
     let from_table: Vec<_> = from_table.map(|it| format!("{} {}", it.name, it.version)).collect();

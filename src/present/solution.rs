@@ -32,13 +32,17 @@ pub fn why_held(hold: &Hold) -> String {
         Hold::Glibc(glibc) => format!("it needs glibc {}", short_version(*glibc)),
         Hold::Needs(it) => format!("it needs {}{}", it.name, it.specifier),
         Hold::RequiredBy(other, it) => format!("{other} needs {}{}", it.name, it.specifier),
-        Hold::Others => "the other packages' requirements rule it out".to_owned(),
+        Hold::Others => {
+            "the other requirements rule it out, or it needs a package that has no wheel".to_owned()
+        }
     }
 }
 
 /// A change to the question.
 pub enum Relaxation<'a> {
     Versions(&'a [&'a str]),
+    /// Another name for the same framework, such as `cupy-cuda12x[ctk]` for `cupy`.
+    Distribution(&'a str),
     Driver(u32),
     Python(Release),
     /// Holds the machine's version.
@@ -51,6 +55,7 @@ pub fn relaxation(relaxation: &Relaxation, gives: &[(&str, &str)]) -> String {
         Relaxation::Versions(names) => {
             format!("allow other versions of {}", list_some(names, MOST_NAMED))
         }
+        Relaxation::Distribution(requirement) => return format!("ask for {requirement}"),
         Relaxation::Driver(branch) => format!("upgrade the driver to {branch}"),
         Relaxation::Python(python) => format!("use Python {}.{}", python.major, python.minor),
         Relaxation::Glibc(glibc) => {
@@ -70,7 +75,7 @@ pub fn or_last_resort(relaxations: Vec<String>, machines: &[Snapshot]) -> Vec<St
         "use another GPU"
     };
     vec![format!(
-        "ask for fewer packages, {gpus}, or build from source; no other version, driver or Python that we tried helps"
+        "ask for fewer packages, {gpus}, use the vendor's own builds, or build from source; no other version, driver or Python that we tried helps"
     )]
 }
 
@@ -104,8 +109,13 @@ pub fn found(verdict: Verdict, packages: &[(&str, &str)], machines: &[Snapshot])
     }
 }
 
-pub fn nothing_fits(machines: &[Snapshot]) -> String {
-    format!("No set of published versions that we found runs on {}.", places(machines))
+pub fn nothing_fits(machines: &[Snapshot], is_index_unreached: bool) -> String {
+    let places = places(machines);
+    if is_index_unreached {
+        format!("No set from PyPI runs on {places}, and PyTorch's own index was not reached.")
+    } else {
+        format!("No set of published versions that we found runs on {places}.")
+    }
 }
 
 pub fn index_not_reached(label: &str, why: &str) -> String {

@@ -26,7 +26,8 @@ fn parts(diff: &Diff, verbose: bool) -> (Vec<Vec<String>>, Vec<String>) {
     let shown = diff.changes.iter().filter(|it| verbose || !is_renamed(it));
     let rows: Vec<_> = shown.take(limit(MOST_CHANGES)).map(cells).collect();
     let hidden = diff.changes.len() - rows.len();
-    let more = (hidden > 0).then(|| format!("{hidden} more GPU packages change; see --verbose"));
+    let more = (hidden > 0)
+        .then(|| format!("GPU packages that change and are not shown: {hidden}; see --verbose"));
     // The last causes are about the newest GPUs.
     let causes = diff.causes.iter().rev().take(limit(MOST_CAUSES)).map(|it| format!("cause: {it}"));
     let unread = diff.not_judged.iter().map(|it| format!("not judged: {it}"));

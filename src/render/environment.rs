@@ -1,7 +1,7 @@
 //! The line that names the judged environment.
 
 use super::style::{WIDTH, plain};
-use crate::model::{NamedEnvironment, Report, prospect::Change};
+use crate::model::{Code, NamedEnvironment, Report, prospect::Change};
 use crate::present::list_some;
 
 const MOST_CHANGES_NAMED: usize = 5;
@@ -49,6 +49,10 @@ pub fn changes(report: &Report, verbose: bool) -> Option<String> {
     });
     let named: Vec<_> = changes.into_iter().map(replacement).collect();
     let most = if verbose { named.len() } else { MOST_CHANGES_NAMED };
+    let is_whole = report.findings.iter().all(|it| it.code != Code::NotJudged);
+    if named.is_empty() && !is_whole {
+        return None;
+    }
     let all = if named.is_empty() { "nothing".to_owned() } else { list_some(&named, most) };
     Some(format!("It would replace {all}."))
 }

@@ -16,7 +16,7 @@ pub fn text(solution: &Solution, style: Style) -> String {
         None => item(&format!("{name} {newest}: {why}")),
     };
     let command = |it: &Option<String>| it.iter().map(|it| format!("  {}", plain(it))).collect();
-    let has_set = !solution.requirements.is_empty();
+    let has_set = solution.command.is_some();
     let sections: [(&str, Vec<String>); 6] = [
         (
             if has_set { "Held back" } else { "In the way" },
@@ -28,7 +28,7 @@ pub fn text(solution: &Solution, style: Style) -> String {
             "Every pin",
             solution.requirements.iter().filter(|_| style.verbose).map(|it| item(it)).collect(),
         ),
-        ("Install, in a new environment", command(&solution.command)),
+        ("Install, best into an empty environment", command(&solution.command)),
         ("Then, in each shell", command(&solution.then)),
     ];
     let mut blocks = vec![
@@ -55,6 +55,6 @@ pub fn pins(solution: &Solution) -> String {
         .map(|_| "With uv, add --index-strategy unsafe-best-match.".to_owned());
     lines.extend(comments.chain(then).chain(for_uv).map(|it| format!("# {}", plain(&it))));
     lines.extend(solution.index.iter().map(|it| format!("--extra-index-url {}", plain(it))));
-    lines.extend(solution.requirements.iter().map(|it| plain(it)));
+    lines.extend(solution.requirements.iter().chain(&solution.unresolved).map(|it| plain(it)));
     lines.join("\n")
 }

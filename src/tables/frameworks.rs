@@ -77,7 +77,9 @@ pub struct Framework {
     /// True if, on Windows, the DLLs that the package links to are also looked for on `PATH`.
     pub searches_path: bool,
     /// A Python call that makes the package load the libraries in NVIDIA's wheels.
-    pub preloader: Option<String>,
+    preloader: Option<String>,
+    /// The first version that has that call.
+    preloader_since: Option<Release>,
     /// True if the package refuses a cuDNN older than the version it was built with, which its
     /// metadata names.
     pub checks_cudnn: bool,
@@ -260,7 +262,8 @@ pub fn are_rivals(one: &str, other: &str) -> bool {
 pub fn is_torch_library(file_name: &str) -> bool {
     let stem = file_name.strip_prefix("lib").unwrap_or(file_name).split('.').next();
     let (base, part) = stem.map_or(("", ""), |stem| stem.split_once('_').unwrap_or((stem, "")));
-    matches!(base, "torch" | "c10") && matches!(part, "" | "cpu" | "cuda" | "hip" | "python")
+    matches!(base, "torch" | "c10")
+        && matches!(part, "" | "cpu" | "cuda" | "cuda_cu" | "cuda_cpp" | "hip" | "python")
 }
 
 /// The distribution with a module's GPU build: `onnxruntime-gpu` for `onnxruntime`.
@@ -339,6 +342,10 @@ impl Framework {
             }
         }
         found
+    }
+
+    pub fn preloader(&self, release: Option<Release>) -> Option<&str> {
+        self.preloader.as_deref().filter(|_| release >= self.preloader_since)
     }
 
     /// True if this release looks for NVIDIA's libraries in their wheels' folders by itself.

@@ -27,6 +27,9 @@ struct Table {
     without_code: Vec<Names>,
     /// They are compiled when they are installed.
     from_source: Vec<Names>,
+    /// They are plain Python, but much-used releases have no wheel. A resolver that may not build
+    /// would step back by years to avoid them.
+    pure_source: Vec<Names>,
     carriers: Vec<Carrier>,
 }
 
@@ -62,10 +65,14 @@ pub fn all_from_source<'a>() -> impl Iterator<Item = &'a String> {
     TABLE.from_source.iter().flat_map(|row| &row.names)
 }
 
-/// The GPU package that this distribution always needs, if it holds no GPU code itself.
-pub fn brought_by(name: &str) -> Option<&'static str> {
-    let row = TABLE.carriers.iter().find(|row| row.names.iter().any(|it| it == name))?;
-    Some(&row.brings)
+pub fn all_pure_source<'a>() -> impl Iterator<Item = &'a String> {
+    TABLE.pure_source.iter().flat_map(|row| &row.names)
+}
+
+/// The GPU packages that this distribution always needs, if it holds no GPU code itself.
+pub fn brought_by(name: &str) -> impl Iterator<Item = &'static str> {
+    let rows = TABLE.carriers.iter().filter(move |row| row.names.iter().any(|it| it == name));
+    rows.map(|row| row.brings.as_str())
 }
 
 #[cfg(test)]
@@ -80,6 +87,6 @@ mod tests {
         for name in ["numpy", "nvidia-ml-py", "cuda-pathfinder", "torchmetrics", "gpustat"] {
             assert!(!matters(name), "{name}");
         }
-        assert_eq!(brought_by("faster-whisper"), Some("ctranslate2"));
+        assert_eq!(Vec::from_iter(brought_by("faster-whisper")), ["ctranslate2"]);
     }
 }

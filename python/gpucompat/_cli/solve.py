@@ -44,7 +44,7 @@ def run(options: argparse.Namespace) -> int:
         streams.show(
             _core.render_solution(solution, "text", colour=colour, verbose=options.verbose)
         )
-    if options.output is not None and verdict != "fails":
+    if options.output is not None and json.loads(solution)["command"]:
         pins = _core.render_solution(solution, "pins", colour=False, verbose=False)
         destination.write(options.output, pins)
         streams.complain(f"gpucompat: wrote every pin to {options.output}")

@@ -31,6 +31,7 @@ class Solution(Record):
     summary: str
     assumptions: list[str]
     requirements: list[str]
+    unresolved: list[str]
     index: str | None
     command: str | None
     then: str | None

@@ -94,7 +94,7 @@ fn old_cudnn<'a>(
 
 fn needs_help<'a>(package: &Package, helped: &'a Helped) -> Option<LibraryFault<'a>> {
     let row = frameworks::find(&package.name);
-    let first_step = FirstStep::of(helped.by, row.and_then(|row| row.preloader.as_deref()));
+    let first_step = FirstStep::of(helped.by, row.and_then(|row| row.preloader(package.release())));
     // A known package with no preloading call does the search itself. An unknown one may not.
     let searches_by_itself = row.is_some() && first_step.is_none();
     (!searches_by_itself && !helped.libraries.is_empty())

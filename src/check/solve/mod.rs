@@ -200,7 +200,16 @@ fn solution(
     }
     let snapshot = on(&attempt.machines[0]);
     let first = with_assessment(&snapshot, &[], report);
-    let actions = install_actions(attempt, found, index.as_deref());
+    let left_out = attempt
+        .manifest
+        .entries
+        .iter()
+        .filter(|it| found.resolved.entries.iter().all(|other| other.name != it.name));
+    let unresolved: Vec<_> =
+        left_out.map(|it| without_credentials(&planned::resolver::line(it))).collect();
+    let mut actions = install_actions(attempt, found, index.as_deref());
+    // These are built when they are installed, against what is there by then.
+    actions.extend((!unresolved.is_empty()).then(|| Install::of(&unresolved).into()));
     let headline: Vec<_> = headline_packages(on_pypi, found);
     Solution {
         schema: SCHEMA,
@@ -208,10 +217,15 @@ fn solution(
         summary: words::found(verdict, &headline, &attempt.machines),
         assumptions: first.assumptions.clone(),
         requirements: found.resolved.entries.iter().filter_map(pin).collect(),
+        unresolved,
         index: index.clone(),
         command: words::command(&snapshot, &actions),
         then: words::command(&snapshot, &found.then),
-        held_back: reasons::held_back(on_pypi, attempt, found),
+        held_back: [
+            reasons::held_back(on_pypi, attempt, found),
+            reasons::held_by_others(attempt, found),
+        ]
+        .concat(),
         relax: Vec::new(),
         notes,
         report: Some(first),
@@ -285,6 +299,7 @@ fn nothing_fits(
     mirror: Option<&str>,
     mut notes: Vec<String>,
 ) -> Result<Solution, Error> {
+    let is_index_unreached = !notes.is_empty();
     let free = unconstrained(start);
     let held_back = reasons::blockers(on_pypi, free.as_deref().unwrap_or_default());
     let relax = reasons::relaxations(start, |mut attempt| {
@@ -303,15 +318,20 @@ fn nothing_fits(
     }
     Ok(Solution {
         schema: SCHEMA,
-        verdict: Verdict::Fails,
-        summary: words::nothing_fits(&start.machines),
+        verdict: if is_index_unreached { Verdict::Unknown } else { Verdict::Fails },
+        summary: words::nothing_fits(&start.machines, is_index_unreached),
         assumptions: words::assumptions(&start.machines[0], &start.platform),
         requirements: Vec::new(),
+        unresolved: Vec::new(),
         index: None,
         command: None,
         then: None,
         held_back,
-        relax: words::or_last_resort(relax, &start.machines),
+        relax: if is_index_unreached {
+            relax
+        } else {
+            words::or_last_resort(relax, &start.machines)
+        },
         notes,
         report: None,
     })

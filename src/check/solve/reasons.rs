@@ -1,11 +1,11 @@
 //! Why a solution is older than the newest releases, and what to relax when there is none.
 
 use super::attempt::{Attempt, Found};
-use crate::collect::what_if::WhatIf;
+use crate::collect::{manifest::Entry, planned::resolver, what_if::WhatIf};
 use crate::fit::package::is_vendor_package;
 use crate::model::{Platform, Release, requirement, requires::Requirements, solution::HeldBack};
 use crate::present::solution::{self, Hold, Relaxation};
-use crate::tables::{catalogue, cuda_releases, cuda_wheels, gpu_packages};
+use crate::tables::{catalogue, cuda_releases, cuda_wheels, frameworks, gpu_packages, nvidia_gpus};
 
 /// The versions of Python that are tried when the machine's has no solution.
 const OTHER_PYTHONS: [Release; 2] = [Release::new(3, 12, 0), Release::new(3, 10, 0)];
@@ -33,7 +33,7 @@ pub fn held_back(on_pypi: &Attempt, chosen: &Attempt, found: &Found) -> Vec<Held
         let is_older = version
             .parse()
             .is_ok_and(|it: uv_pep440::Version| it.without_local() < newest.parsed_version());
-        let is_plumbing = is_vendor_package(package) || crate::tables::frameworks::is_plug_in(name);
+        let is_plumbing = is_vendor_package(package) || frameworks::is_plug_in(name);
         if !is_older || is_plumbing && misfit.is_none() {
             continue;
         }
@@ -71,6 +71,32 @@ pub fn held_back(on_pypi: &Attempt, chosen: &Attempt, found: &Found) -> Vec<Held
     let is_direct = |name: &str| on_pypi.manifest.entries.iter().any(|it| it.name == name);
     held.sort_by_key(|it| (cuda_wheels::by_wheel(&it.name).is_some(), !is_direct(&it.name)));
     held
+}
+
+/// The other packages that the user named, and that did not get their newest release.
+pub fn held_by_others(attempt: &Attempt, found: &Found) -> Vec<HeldBack> {
+    let is_other = |entry: &&Entry| {
+        entry.version.is_none()
+            && !gpu_packages::matters(&entry.name)
+            && found.version_of(&entry.name).is_some()
+    };
+    let others: Vec<_> = attempt.manifest.entries.iter().filter(is_other).cloned().collect();
+    if others.is_empty() {
+        return Vec::new();
+    }
+    let newest =
+        resolver::newest_of(attempt.network, &attempt.manifest, &others, &attempt.platform);
+    let held = |entry: Entry| {
+        let (version, newest) = (found.version_of(&entry.name)?.to_owned(), entry.version?);
+        let why = solution::why_held(&Hold::Others);
+        (version != newest).then_some(HeldBack {
+            name: entry.name,
+            version: Some(version),
+            newest,
+            why,
+        })
+    };
+    newest.into_iter().flatten().filter_map(held).collect()
 }
 
 /// The requirement, of the newest release or on it, that the solution's other packages do not meet.
@@ -138,7 +164,7 @@ pub fn relaxations(start: &Attempt, solves: impl Fn(Attempt) -> Option<Found>) -
         ));
         Some(())
     };
-    let is_limited = |it: &&crate::collect::manifest::Entry| !it.specifier.is_empty();
+    let is_limited = |it: &&Entry| !it.specifier.is_empty();
     let limited: Vec<_> =
         start.manifest.entries.iter().filter(is_limited).map(|it| it.name.as_str()).collect();
     let of_gpu: Vec<_> = limited.iter().copied().filter(|it| gpu_packages::matters(it)).collect();
@@ -153,13 +179,22 @@ pub fn relaxations(start: &Attempt, solves: impl Fn(Attempt) -> Option<Found>) -
             }
         })
     });
+    for (position, entry) in start.manifest.entries.iter().enumerate() {
+        let builds = frameworks::find(&entry.name).into_iter().flat_map(|row| &row.builds);
+        builds.filter(|it| it.distribution() != entry.name).find_map(|build| {
+            try_with(Relaxation::Distribution(&build.requirement), &|attempt| {
+                attempt.manifest.entries[position] =
+                    Entry { name: build.distribution().to_owned(), ..Entry::default() };
+            })
+        });
+    }
     let driver =
         start.machines.iter().filter_map(|it| it.machine.nvidia.api.value()).min().copied();
     let last_branch = start
         .machines
         .iter()
         .flat_map(|it| it.machine.gpus())
-        .filter_map(crate::tables::nvidia_gpus::last_branch_of)
+        .filter_map(nvidia_gpus::last_branch_of)
         .min();
     let newer = cuda_releases::all()
         .iter()

@@ -183,7 +183,7 @@ impl<'a> Predictor<'a> {
             // ROCm builds load the `rocm-sdk` wheels from Python, which the table does not
             // describe.
             if steps::known_steps(&alone).is_none()
-                || row.is_some_and(|row| row.preloader.is_some())
+                || row.is_some_and(|row| row.preloader(importer.package.release()).is_some())
                 || importer.package.hip.is_known()
             {
                 retries.push((

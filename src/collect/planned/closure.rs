@@ -41,7 +41,10 @@ pub fn complete(lookup: &Lookup, follow: Follow, selection: &mut Selection) {
             }
         }
     }
-    note_conflicts(&demands, selection);
+    // The tool that made a lock may have been told to override a requirement.
+    if !lookup.manifest.is_complete {
+        note_conflicts(&demands, selection);
+    }
 }
 
 fn demands_of(

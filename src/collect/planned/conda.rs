@@ -22,7 +22,14 @@ struct Torch {
 pub fn add(manifest: &Manifest, selection: &mut Selection) {
     let is_condas = |entry: &&Entry| matches!(entry.source, Source::Conda { .. });
     let entries: Vec<_> = manifest.entries.iter().filter(is_condas).collect();
+    selection.has_conda_libraries =
+        entries.iter().any(|it| it.name.contains("cud") || it.name.contains("cublas"));
     let torch = torch(manifest, &entries, selection);
+    // pip runs after conda, and replaces what does not meet its own pins.
+    let is_replaced = |name: &str, version: &str| {
+        let mut of_pip = manifest.entries.iter().filter(|it| !is_condas(it) && it.name == name);
+        of_pip.any(|it| !it.files.is_empty() || requirement::excludes(&it.specifier, version))
+    };
     for entry in entries {
         let name = conda_builds::pypi_name(&entry.name);
         // conda names the toolkit's parts `cuda-*`, and they get no verdict of their own.
@@ -49,6 +56,9 @@ pub fn add(manifest: &Manifest, selection: &mut Selection) {
         let version = entry.version.clone().or(paired.map(ToString::to_string));
         let version =
             if name == "torch" { &torch.version } else { version.as_deref().unwrap_or("unknown") };
+        if is_replaced(name, version) {
+            continue;
+        }
         let contents = stand_in::contents(
             name,
             version,

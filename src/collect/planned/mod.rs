@@ -20,10 +20,7 @@ pub use selection::{Selection, Site};
 pub use stand_in::table_build;
 
 use super::manifest::{Entry, Format, Manifest, Source};
-use crate::model::{
-    Platform,
-    prospect::{Unread, WhyUnread},
-};
+use crate::model::{Platform, prospect::WhyUnread};
 use crate::tables::gpu_packages;
 use lookup::Lookup;
 
@@ -65,11 +62,21 @@ pub fn select(
             lookup.add(entry, &mut selection);
         }
     }
-    if !manifest.is_complete {
+    // A comment can make a file that was written by hand look complete, and pip fills any gap.
+    let is_unchecked = |entry: &Entry| entry.hashes.is_empty() && entry.files.is_empty();
+    let may_have_gaps =
+        manifest.format == Format::Requirements && manifest.entries.iter().all(is_unchecked);
+    if !manifest.is_complete || may_have_gaps {
         closure::complete(&lookup, follow, &mut selection);
-        if follow == Follow::All {
-            note_open_dependencies(manifest, &mut selection);
-        }
+    }
+    if !manifest.is_complete && follow == Follow::All {
+        note_open_dependencies(manifest, &mut selection);
+    }
+    if selection.wheels.is_empty()
+        && selection.unjudged.is_empty()
+        && !manifest.other_extras.is_empty()
+    {
+        selection.leave(&file_name(manifest), None, WhyUnread::ExtrasLeftOut);
     }
     for line in &manifest.unread {
         selection.leave(&line.text, None, WhyUnread::Line(line.why));
@@ -80,20 +87,26 @@ pub fn select(
 
 /// Records the dependencies that a file of pins leaves to the installer, and that may use a GPU.
 fn note_open_dependencies(manifest: &Manifest, selection: &mut Selection) {
+    let of_pip = manifest.entries.iter().filter(|it| !matches!(it.source, Source::Conda { .. }));
+    selection.not_followed =
+        of_pip.map(|it| it.name.clone()).filter(|it| !selection.mentions(it)).collect();
     for entry in &manifest.entries {
-        let brought = gpu_packages::brought_by(&entry.name).filter(|it| !selection.mentions(it));
-        if let Some(name) = brought {
-            let why = WhyUnread::BringsUnpinned(name.to_owned());
-            selection.leave(&entry.name, entry.version.as_deref(), why);
+        let brought: Vec<_> =
+            gpu_packages::brought_by(&entry.name).filter(|it| !selection.mentions(it)).collect();
+        if !brought.is_empty() {
+            selection.leave(
+                &entry.name,
+                entry.version.as_deref(),
+                WhyUnread::BringsUnpinned(brought),
+            );
         }
     }
     if selection.wheels.is_empty() && selection.unjudged.is_empty() && !manifest.entries.is_empty()
     {
-        let name = manifest.path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        selection.unjudged.push(Unread {
-            name,
-            version: None,
-            why: WhyUnread::DependenciesNotListed,
-        });
+        selection.leave(&file_name(manifest), None, WhyUnread::DependenciesNotListed);
     }
+}
+
+fn file_name(manifest: &Manifest) -> String {
+    manifest.path.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }

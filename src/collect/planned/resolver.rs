@@ -138,6 +138,21 @@ pub fn dry_run(
     Ok((Manifest { entries, is_complete: true, ..left_out }, changes))
 }
 
+/// The newest release that each of these requirements allows, whatever it depends on.
+pub fn newest_of(
+    network: &dyn Network,
+    manifest: &Manifest,
+    entries: &[Entry],
+    platform: &Platform,
+) -> Result<Vec<Entry>, Refusal> {
+    let mut request = request(manifest, entries);
+    request.options.extend(target_options(platform).chain(["--no-deps".to_owned()]));
+    match network.run_uv(&request) {
+        Answer::Output(lock) => entries_of(&lock, platform),
+        Answer::Refused(refusal) => Err(refusal),
+    }
+}
+
 /// The wheels of one pinned package, with their addresses.
 pub fn locate(
     network: &dyn Network,
@@ -146,13 +161,7 @@ pub fn locate(
     platform: &Platform,
 ) -> Result<Vec<File>, WhyUnread> {
     let specifier = entry.version.as_ref().map_or(entry.specifier.clone(), |it| format!("=={it}"));
-    let mut request = request(manifest, &[Entry { specifier, ..entry.clone() }]);
-    request.options.extend(target_options(platform).chain(["--no-deps".to_owned()]));
-    let entries = match network.run_uv(&request) {
-        Answer::Output(lock) => entries_of(&lock, platform),
-        Answer::Refused(refusal) => Err(refusal),
-    };
-    match entries {
+    match newest_of(network, manifest, &[Entry { specifier, ..entry.clone() }], platform) {
         Ok(entries) => Ok(entries.into_iter().flat_map(|entry| entry.files).collect()),
         Err(Refusal::NoSolution(_)) => Err(WhyUnread::NoWheelForPlatform),
         Err(Refusal::Failed(message)) => Err(WhyUnread::Unreadable(message)),
@@ -172,13 +181,16 @@ fn run_without_building(
     let checkouts = manifest.entries.iter().filter(|it| needs_building(it)).map(|it| &it.name);
     let known = gpu_packages::all_from_source().filter(|name| is_direct(name) && !by_address(name));
     request.excludes.extend(checkouts.chain(known).cloned());
+    request
+        .excludes
+        .extend(gpu_packages::all_pure_source().filter(|name| !is_direct(name)).cloned());
     for attempt in 1.. {
         match network.run_uv(&request) {
             Answer::Output(output) => {
                 let mut manifest = manifest.clone();
                 let matters = |name: &&String| {
                     gpu_packages::matters(name)
-                        || gpu_packages::brought_by(name).is_some()
+                        || gpu_packages::brought_by(name).next().is_some()
                         || is_direct(name)
                 };
                 manifest.unread.extend(request.excludes.iter().filter(matters).map(|name| manifest::Unread {
@@ -258,10 +270,10 @@ impl Entry {
 }
 
 /// The entry as a PEP 508 line.
-fn line(entry: &Entry) -> String {
+pub fn line(entry: &Entry) -> String {
     let named = entry.with_extras();
     match &entry.source {
-        Source::Url(url) => format!("{named} @ {url}"),
+        Source::Url(url) | Source::Vcs(url) => format!("{named} @ {url}"),
         Source::Path(path) => {
             format!(
                 "{named} @ {}",

@@ -22,6 +22,9 @@ pub struct Selection {
     pub(super) wheels: Vec<KnownWheel>,
     pub(super) unjudged: Vec<Unread>,
     pub(super) assumed_newest: Vec<(String, String)>,
+    pub(super) not_followed: Vec<String>,
+    /// True if conda installs packages too, whose files we do not know.
+    pub(super) has_conda_libraries: bool,
 }
 
 /// Where a selection would be installed.
@@ -71,8 +74,15 @@ impl Site {
 
 impl Selection {
     pub(super) fn new(platform: &Platform) -> Self {
-        let (wheels, unjudged, assumed_newest) = Default::default();
-        Self { platform: platform.clone(), wheels, unjudged, assumed_newest }
+        let (wheels, unjudged, assumed_newest, not_followed) = Default::default();
+        Self {
+            platform: platform.clone(),
+            wheels,
+            unjudged,
+            assumed_newest,
+            not_followed,
+            has_conda_libraries: false,
+        }
     }
 
     pub(super) fn leave(&mut self, name: &str, version: Option<&str>, why: WhyUnread) {
@@ -132,10 +142,15 @@ impl Selection {
                 self.leave(&package.name, Some(&package.version), WhyUnread::TorchSymbols);
             }
         }
+        // An environment that does not exist yet is named in no command.
+        if environment.executable.is_none() {
+            software.python.prefix = None;
+        }
         software.prospect = Some(Prospect {
             platform: self.platform,
-            system_is_unseen: is_elsewhere || brings_unknown_libraries,
+            system_is_unseen: is_elsewhere || brings_unknown_libraries || self.has_conda_libraries,
             assumed_newest: self.assumed_newest,
+            not_followed: self.not_followed,
             other_extras: Vec::new(),
             unjudged: self.unjudged,
             changes: changes.unwrap_or_default(),

@@ -7,7 +7,7 @@ use crate::model::{
 };
 use crate::present::{
     prospect,
-    words::{Wording, Words},
+    words::{Wording, Words, list},
 };
 use crate::tables::catalogue;
 
@@ -53,6 +53,10 @@ fn of_unread(words: Words, Unread { name, version, why }: &Unread) -> Wording {
     let it = version.as_ref().map_or_else(|| name.clone(), |version| format!("{name} {version}"));
     let with = |message: String, evidence: &str| Wording::new(message).evidence([evidence]);
     match why {
+        WhyUnread::NotInCatalogue if name.starts_with("torch") && it.contains('+') => with(
+            format!("{it} is not a build that we know PyTorch to publish"),
+            "a nightly or a vendor's build has to be read from its index",
+        ),
         WhyUnread::NotInCatalogue => with(
             format!("{it} may hold GPU code, and is not in our catalogue"),
             &format!("the catalogue has PyPI's main GPU packages up to {}", catalogue::date()),
@@ -74,14 +78,17 @@ fn of_unread(words: Words, Unread { name, version, why }: &Unread) -> Wording {
         }
         WhyUnread::Unreadable(cause) => with(format!("the wheel of {it} could not be read"), cause),
         WhyUnread::BringsUnpinned(other) => {
-            Wording::new(format!("{it} needs {other}, whose version the file does not give"))
+            Wording::new(format!("{it} needs {}, which the file does not pin", list(other)))
         }
         WhyUnread::DependenciesNotListed => {
             Wording::new(format!("{it} names no GPU package, but its packages may bring one"))
         }
-        WhyUnread::Line(cause) => with(format!("we cannot tell what {it} would install"), cause),
+        WhyUnread::ExtrasLeftOut => {
+            Wording::new(format!("{it} has no GPU package outside its extras and groups"))
+        }
+        WhyUnread::Line(cause) => with(format!("it is not known what {it} would install"), cause),
         WhyUnread::Excluded { by, specifier } => with(
-            format!("an installer would refuse {it} together with {by}"),
+            format!("{by} does not allow {it}, so the installer refuses or replaces it"),
             &format!("{by} requires {name}{specifier}"),
         ),
         WhyUnread::Overwrites(rival) => with(

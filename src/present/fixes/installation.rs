@@ -58,6 +58,7 @@ fn learn_more(why: &WhyUnread) -> &'static str {
         WhyUnread::Excluded { .. } => {
             "change one of the two versions; `gpucompat solve` finds a set"
         }
+        WhyUnread::ExtrasLeftOut => "name the ones that you install, with --extra or --group",
         WhyUnread::Overwrites(_) => "keep only one of the two",
         WhyUnread::Unreadable(_) => "try again, or install it and run gpucompat there",
         WhyUnread::BuiltFromSource

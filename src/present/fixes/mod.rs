@@ -69,6 +69,11 @@ fn described(words: Words, plan: &Plan) -> (String, Vec<Action>) {
     if let Some(change) = changes_torch {
         texts.extend(packages::after_torch(words, change, &plan.leaves));
     }
+    let environment = words.case.snapshot.software.python.environment.as_ref();
+    let is_from_file = environment.is_some_and(|it| it.chosen_by == "requirements");
+    if is_from_file && actions.iter().any(|it| matches!(it, Action::Install(_))) {
+        texts.push("change the file to match".to_owned());
+    }
     let mut summary = texts.join(", then ");
     let mut drawbacks = Vec::from_iter(leftovers(&plan.leaves));
     drawbacks.extend(changes_torch.into_iter().flat_map(packages::harm_of_torch));
