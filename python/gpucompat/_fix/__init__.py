@@ -9,7 +9,7 @@ from collections.abc import Iterable
 
 from .. import _engine
 from .._errors import UsageError
-from .._explain import driver_text, string_list
+from .._explain.arguments import driver_text, string_list
 from .result import Download, FileDiff, FixFailure, FixResult, PackageChange, UserStep
 from .session import Options, carry_out
 

@@ -40,9 +40,9 @@ pub fn requirements(
         let (before, after) = line.split_once(written).unwrap_or_default();
         edit.text.push_str(before);
         // Unlike a second index, a page of links serves this one package.
-        let links = new.index.as_ref().map(|index| format!("--find-links {index}/{}/", new.name));
-        if let Some(links) = links.filter(|links| !old_text.contains(links)) {
-            edit.text.extend([&links, newline]);
+        let page = new.index.as_ref().map(|index| format!("--find-links {index}/{}/", new.name));
+        if let Some(page) = page.filter(|page| !old_text.contains(page)) {
+            edit.text.extend([&page, newline]);
         }
         edit.text.extend([&new.to_string(), after]);
         edit.replace(&old, &new, None);
