@@ -245,7 +245,6 @@ class Notebook(UvPip):
     def create(self, requirements):
         self.variables["COLAB_RELEASE_TAG"] = "release"
         # Colab's image is built with uv, and its users have pip.
-        (self.programs / "uv").symlink_to(shutil.which("uv"))
         return super().create([*requirements, "pip", "ipykernel"])
 
     def apply(self, *machine):
