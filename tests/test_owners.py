@@ -235,3 +235,22 @@ def test_a_mirror_is_named_without_its_password_and_never_saved(place):
     forged["software"]["python"]["torch_index"] = "https://other.test"
     report = command.gpucompat_json("--snapshot", "-", *V100, input=json.dumps(forged))
     assert report["findings"][0]["fixes"][0]["command"].endswith(f"--index-url {INDEX}")
+
+
+def test_an_override_is_edited_by_fix_since_uv_add_would_leave_it(place):
+    text = 'dependencies = ["torch"]\n[tool.uv]\noverride-dependencies = ["torch==2.16.0"]\n'
+    assert uv_project(place, text).printed()[1].startswith("gpucompat fix --apply")
+
+
+def test_dynamic_dependencies_are_left_to_the_user(place):
+    summary, shown = uv_project(place, 'dynamic = ["dependencies"]\n').printed()
+    assert "ask for torch==2.14.1 there" in summary and shown == ""
+
+
+def test_a_swapped_poetry_dependency_keeps_its_marker_and_comments(place):
+    entry = """{ version = "*", markers = "sys_platform == 'linux'" }  # keep"""
+    text = f"[tool.poetry.dependencies]\n# the GPU bits\nonnxruntime = {entry}\n"
+    place = poetry_project(place.use_onnxruntime(), text)
+    removed, added = place.changed_lines("--gpu", "A100", "--driver", "580")
+    assert removed == f"-onnxruntime = {entry}" and added.startswith("+onnxruntime-gpu = ")
+    assert "markers = \"sys_platform == 'linux'\"" in added and added.endswith("# keep")

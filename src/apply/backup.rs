@@ -206,6 +206,22 @@ impl Backup {
         listing
     }
 
+    /// Copies each project file that a restoration would overwrite, since the user may have edited it
+    /// after the fix was cut short. Returns the copies.
+    pub fn copy_changed_files(&self) -> Result<Vec<PathBuf>, Stop> {
+        let mut copies = Vec::new();
+        for (path, kept) in &self.journal.files {
+            let Ok(now) = fs::read_to_string(path) else { continue };
+            let is_lock = path.extension().is_some_and(|end| end == "lock");
+            if !is_lock && kept.as_ref().is_none_or(|(text, _)| *text != now) {
+                let copy = path.with_added_extension("before-undo");
+                fs::copy(path, &copy).map_err(|cause| Stop::of_file(&copy, &cause))?;
+                copies.push(copy);
+            }
+        }
+        Ok(copies)
+    }
+
     /// Puts the project's files back, at a time when nothing else has changed.
     pub fn restore_files(&mut self) -> Result<(), Stop> {
         for (path, kept) in &self.journal.files {

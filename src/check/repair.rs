@@ -172,10 +172,12 @@ fn undo(
 ) {
     present::repair::undone(repair, home.is_some());
     let Some(home) = home else { return };
-    let backup = match Backup::open(&home, &place.prefix, &place.sites) {
-        Ok(backup) => backup,
+    let opened = Backup::open(&home, &place.prefix, &place.sites);
+    let (copies, backup) = match opened.and_then(|it| Ok((it.copy_changed_files()?, it))) {
+        Ok(both) => both,
         Err(stop) => return fail(repair, case, Stage::Prepare, stop, &Unrestored::default()),
     };
+    repair.notes.extend(copies.iter().map(|it| present::repair::copied(&it.display().to_string())));
     let _ = host.announce(Stage::Restore);
     let left = backup.restore();
     if !left.is_empty() {

@@ -228,6 +228,10 @@ pub fn undone(repair: &mut Repair, was_unfinished: bool) {
     *repair = Repair { outcome, summary: summary.to_owned(), ..empty(repair.report.clone()) };
 }
 
+pub fn copied(copy: &str) -> String {
+    format!("the file as it was just now, with any edits of yours, is kept as {copy}")
+}
+
 /// Withdraws a report on an environment that has changed since.
 pub fn not_judged_again(report: &mut Report) {
     (report.verdict, report.ok) = (Verdict::Unknown, false);

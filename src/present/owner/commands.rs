@@ -237,7 +237,10 @@ impl ProjectCommands<'_> {
         let successors = successors.map(|(_, new)| new.clone()).filter(is_installed);
         let again = self.route.reinstalled().chain(successors);
         let again = again.flat_map(|name| ["--reinstall-package".to_owned(), name]);
-        chain.push(self.tool("sync", self.edit.sync_options(Tool::Uv).into_iter().chain(again)));
+        // An exact sync also removes the extras and groups that we do not know to be installed.
+        let removes = !self.route.removed.is_empty() || self.route.cuda_move.is_some();
+        let sync = if removes { "sync" } else { "sync --inexact" };
+        chain.push(self.tool(sync, self.edit.sync_options(Tool::Uv).into_iter().chain(again)));
         chain
     }
 

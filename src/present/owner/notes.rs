@@ -93,6 +93,10 @@ fn obstacle(file: &TextFile, obstacle: &Obstacle) -> String {
             "{file} lists several builds of {name}, so select or add the right one there, then \
              lock and sync"
         ),
+        Obstacle::ListedElsewhere(requirement) => format!(
+            "{file} takes its dependencies from another file, so ask for {requirement} there, then \
+             lock and sync"
+        ),
         Obstacle::StillRequired { name, by } => format!(
             "{by} requires {name}, so the lock file would bring it back: remove {by} from {file}, \
              or give it another environment"

@@ -74,7 +74,11 @@ pub fn add(root: &mut Item, path: &[&str], requirement: &str) -> Result<(), Obst
 
 /// True if the project's own `dependencies` list says what it needs.
 pub fn has_main(root: &Item) -> bool {
+    tables::get(root, &["project"]).is_some() && !is_dynamic(root)
+}
+
+/// True if the build backend supplies the dependencies, as from a `requirements.txt`.
+pub fn is_dynamic(root: &Item) -> bool {
     let dynamic = tables::get(root, &["project", "dynamic"]).and_then(Item::as_array);
-    tables::get(root, &["project"]).is_some()
-        && !dynamic.is_some_and(|keys| keys.iter().any(|key| key.as_str() == Some("dependencies")))
+    dynamic.is_some_and(|keys| keys.iter().any(|key| key.as_str() == Some("dependencies")))
 }

@@ -1,6 +1,6 @@
 //! Edits a Poetry project: the standard lists, Poetry's own tables and `[[tool.poetry.source]]`.
 
-use toml_edit::{Array, DocumentMut, Item, Value};
+use toml_edit::{Array, DocumentMut, Item, Key, Value};
 
 use super::{
     lists,
@@ -35,6 +35,7 @@ pub fn edit(
         if listed.is_none() && edit.has(&wish.name) {
             continue;
         }
+        let wish = if listed.is_none() { request.for_this_system(&wish) } else { wish };
         let takes_list = listed.is_some() || tables::get(root, &lists::MAIN).is_some();
         if listed.is_none() {
             if takes_list {
@@ -69,7 +70,15 @@ fn rewrite_table(
             edit.kept.push(place.clone());
         }
         if request.is_removed(&name) {
-            tables::table(root, path)?.remove(&key);
+            let table = tables::table(root, path)?;
+            let comments = table.key(&key).map(|it| it.leaf_decor().clone()).unwrap_or_default();
+            table.remove(&key);
+            // Its successor inherits the markers, `optional` and the comments.
+            if let Some(wish) = request.wish_for(&name) {
+                table
+                    .entry_format(&Key::new(&wish.name).with_leaf_decor(comments))
+                    .or_insert(entry.clone());
+            }
             edit.dropped.push((name.clone(), place.clone()));
         }
         let Some(wish) = request.wish_for(&name) else { continue };
@@ -110,6 +119,7 @@ fn write(root: &mut Item, path: &[&str], wish: &Wish, with_version: bool) -> Res
         fields.push(("version", Some(if version.is_empty() { "*" } else { version }.into())));
         let extras = (!wish.extras.is_empty()).then(|| Array::from_iter(&wish.extras).into());
         fields.extend([("extras", extras), ("url", None)]);
+        fields.extend(wish.marker.as_ref().map(|marker| ("markers", Some(marker.into()))));
     }
     // The dependency's table is made first, so that it stands before the source in the file.
     tables::table(root, path)?;

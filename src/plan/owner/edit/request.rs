@@ -7,7 +7,7 @@ use uv_pep508::MarkerTree;
 use crate::model::owner::{Project, Tool};
 use crate::model::{CondaInstall, CondaSpec, Os, Platform, Snapshot, requirement};
 use crate::plan::owner::wish::Wish;
-use crate::tables::frameworks::are_rivals;
+use crate::tables::{cuda_wheels, frameworks::are_rivals};
 
 #[derive(Debug, Clone)]
 pub struct Request<'a> {
@@ -56,6 +56,8 @@ pub enum Obstacle {
     InvalidToml,
     /// The project chooses this package's build by an extra, or by several constraints.
     SeveralVariants(String),
+    /// The project's dependencies are dynamic, so this requirement belongs in another file.
+    ListedElsewhere(String),
     /// `by` requires `name`, so the lock file would bring it back.
     StillRequired {
         name: String,
@@ -99,6 +101,12 @@ impl<'a> Request<'a> {
     /// The marker for this operating system.
     pub fn platform_marker(&self) -> &'static str {
         if self.is_windows() { "sys_platform == 'win32'" } else { "sys_platform == 'linux'" }
+    }
+
+    /// A new entry for the wish. NVIDIA's wheels get a marker, since not every system has them.
+    pub fn for_this_system(&self, wish: &Wish) -> Wish {
+        let marker = cuda_wheels::by_wheel(&wish.name).map(|_| self.platform_marker().to_owned());
+        Wish { marker, ..wish.clone() }
     }
 
     /// False for a marker that rules out this machine or this Python.

@@ -11,6 +11,7 @@ use crate::model::owner::Project;
 use crate::plan::owner::wish::Wish;
 use crate::tables::frameworks::is_companion;
 
+const CONSTRAINTS: [&str; 3] = ["tool", "uv", "constraint-dependencies"];
 const OVERRIDES: [&str; 3] = ["tool", "uv", "override-dependencies"];
 const SOURCES: [&str; 3] = ["tool", "uv", "sources"];
 
@@ -24,16 +25,23 @@ pub fn edit(
     lists::rewrite_all(root, request, edit);
     let dev = Place::Group("dev".to_owned());
     lists::rewrite(root, &["tool", "uv", "dev-dependencies"], Some(&dev), request, edit);
-    let without_constraints = root.to_string();
-    lists::rewrite(root, &["tool", "uv", "constraint-dependencies"], None, request, edit);
+    let limits = |root: &Item| {
+        [CONSTRAINTS, OVERRIDES].map(|it| tables::get(root, &it).map(Item::to_string))
+    };
+    let before = limits(root);
+    lists::rewrite(root, &CONSTRAINTS, None, request, edit);
     let no_removals = Request { removed: &[], ..request.clone() };
     lists::rewrite(root, &OVERRIDES, None, &no_removals, edit);
-    edit.needs_editor = root.to_string() != without_constraints;
+    edit.needs_editor = limits(root) != before;
 
     for wish in &request.wishes {
         let wish = wish.clone().without_label();
         // A source applies only to a package that the project names itself.
         if !edit.has(&wish.name) {
+            if lists::is_dynamic(root) && request.snapshot.software.package(&wish.name).is_some() {
+                return Err(Obstacle::ListedElsewhere(wish.to_string()));
+            }
+            let wish = request.for_this_system(&wish);
             let (path, place) = if lists::has_main(root) {
                 (lists::MAIN, Place::Main)
             } else {
