@@ -123,7 +123,12 @@ def test_a_killed_fix_is_undone(broken):
     broken.call(*broken.gpucompat_words("fix", "--apply", "--yes", *V100), check=False)
     assert not (broken.site / CUDNN).exists()
     assert "--undo" in broken.gpucompat("fix", *V100)["failure"]["restore"][0]
-    assert broken.gpucompat("fix", "--undo", *V100)["outcome"] == "undone"
+    (broken.folder / "requirements.txt").write_text("# a later edit\n")
+    undone = broken.gpucompat("fix", "--undo", *V100)
+    copy = broken.folder / "requirements.txt.before-undo"
+    assert undone["outcome"] == "undone" and str(copy) in undone["notes"][0]
+    assert copy.read_text() == "# a later edit\n"
+    copy.unlink()
     assert broken.state() == before
     assert broken.gpucompat("fix", "--undo", *V100)["outcome"] == "nothing_to_do"
 

@@ -60,13 +60,11 @@ def test_pins_get_the_verdict_of_their_wheels(judge, pins, gpu, driver, codes):
 
 
 def test_an_older_linker_library_than_cusparse_needs_is_caught_by_its_symbols(judge):
-    lock = "# via pip-compile\n" + "\n".join(
-        f"nvidia-{pin}"
-        for pin in "cublas-cu12==12.4.5.8 cuda-cupti-cu12==12.4.127 cuda-nvrtc-cu12==12.4.127 "
-        "cuda-runtime-cu12==12.4.127 cudnn-cu12==9.1.0.70 cufft-cu12==11.2.1.3 "
-        "curand-cu12==10.3.5.147 cusolver-cu12==11.6.1.9 cusparse-cu12==12.3.1.170 "
-        "nccl-cu12==2.21.5 nvtx-cu12==12.4.127".split()
-    )
+    pins = """cublas-cu12==12.4.5.8 cuda-cupti-cu12==12.4.127 cuda-nvrtc-cu12==12.4.127
+        cuda-runtime-cu12==12.4.127 cudnn-cu12==9.1.0.70 cufft-cu12==11.2.1.3
+        curand-cu12==10.3.5.147 cusolver-cu12==11.6.1.9 cusparse-cu12==12.3.1.170
+        nccl-cu12==2.21.5 nvtx-cu12==12.4.127"""
+    lock = "# via pip-compile\n" + "\n".join(f"nvidia-{pin}" for pin in pins.split())
     assert judge(f"{lock}\ntorch==2.5.1\nnvidia-nvjitlink-cu12==12.4.127").ok
     older = judge(f"{lock}\ntorch==2.5.1\nnvidia-nvjitlink-cu12==12.1.105")
     assert older.verdict == "fails" and "__nvJitLinkComplete_12_4" in older.to_text()
@@ -142,7 +140,7 @@ def test_the_two_halves_of_torch_1_13s_cuda_library_serve_an_extension(judge):
 
 
 def test_pip_runs_after_conda_and_may_use_its_libraries(judge):
-    conda = "channels: [pytorch]\ndependencies:\n- pytorch=2.1.2=py3.10_cuda11.8_0\n- cudatoolkit=11.8\n"
+    conda = "channels: [pytorch]\ndependencies:\n- pytorch=2.1.2=py3.10_cuda11.8_0\n"
     replaced = judge(f"{conda}- pip: [torch==2.9.0]", "V100", "470", name="environment.yml")
     assert (builds(replaced), faults(replaced)) == ({"torch": "2.9.0+cu128"}, ["driver-too-old"])
     text = "dependencies:\n- cudatoolkit=11.8\n- pip: [cupy-cuda11x==13.3.0]"
@@ -195,7 +193,8 @@ def test_a_pinned_file_opens_no_socket_and_starts_no_uv(tmp_path):
     script = """
 import sys, gpucompat
 events = []
-sys.addaudithook(lambda event, _: event.startswith(("socket.", "subprocess.")) and events.append(event))
+watched = ("socket.", "subprocess.")
+sys.addaudithook(lambda event, _: event.startswith(watched) and events.append(event))
 report = gpucompat.check(requirements=sys.argv[1], gpu="A100", driver="570")
 print(report.verdict, events, "socket" in sys.modules)
 """

@@ -96,7 +96,7 @@ fn plans_for(problem: &Problem, whole: &[Tested], search: &mut Search) -> Vec<Pl
 }
 
 /// True for a library fault of a package that the report tells the user to replace with another
-/// published build. That build brings its own libraries.
+/// published build that brings its own libraries.
 fn is_of_replaced_build(assessment: &Assessment, problem: &Problem) -> bool {
     let Fault::Library { package, .. } = problem.fault else { return false };
     let needs_other_build = |error: &Problem| {
@@ -104,6 +104,7 @@ fn is_of_replaced_build(assessment: &Assessment, problem: &Problem) -> bool {
             && error.gpu().is_none_or(|gpu| gpu.vendor == Vendor::Nvidia)
     };
     assessment.errors().any(needs_other_build)
-        && builds::published_cuda_build(assessment.case, package)
-            .is_some_and(|it| !it.actions.is_empty())
+        && builds::published_cuda_build(assessment.case, package).is_some_and(|it| {
+            matches!(it.effect, Some(step::Effect::Replace { cuda: Some(_), .. }))
+        })
 }

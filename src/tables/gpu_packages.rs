@@ -87,6 +87,6 @@ mod tests {
         for name in ["numpy", "nvidia-ml-py", "cuda-pathfinder", "torchmetrics", "gpustat"] {
             assert!(!matters(name), "{name}");
         }
-        assert_eq!(Vec::from_iter(brought_by("faster-whisper")), ["ctranslate2"]);
+        assert_eq!(brought_by("faster-whisper").collect::<Vec<_>>(), ["ctranslate2"]);
     }
 }

@@ -1,7 +1,7 @@
 """Writes and reads the catalogue's zip file. `src/tables/catalogue` reads it in the product.
 
 Each package has four members, each a zstd stream of lines of JSON. `NAME/builds` (versions and
-wheels), `NAME/contents` and `NAME/symbols` have a line for each build, and `NAME/groups` has one for
+wheels), `NAME/contents` and `NAME/symbols` have a line for each build. `NAME/groups` has one for
 each group of symbols. The member `date` holds the day on which the index was listed.
 """
 

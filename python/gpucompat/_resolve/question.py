@@ -55,7 +55,7 @@ def solve(request: Request, target: Target, snapshot: object) -> tuple[str, str]
 
 
 def diff(request: Request, target: Target, snapshot: object, old: str, new: str) -> tuple[str, str]:
-    """Returns the verdict and the comparison's JSON. Without machine options, it is for all GPUs."""
+    """Returns the verdict and the comparison's JSON. By default it is for every GPU."""
     prospects = _prospects(request, target, snapshot, _own(request), ask_drivers=False)
     with Network() as network:
         return prospects.diff(_side(old), _side(new), network)

@@ -5,13 +5,23 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Follow, lookup::Lookup, selection::Selection};
+use super::{lookup::Lookup, selection::Selection};
 use crate::collect::manifest::{Entry, Source};
 use crate::model::{prospect::WhyUnread, requirement, requires::Requirements};
 use crate::tables::{catalogue, cuda_wheels, frameworks, gpu_packages};
 
 /// The longest real chain, from `sglang` to NVIDIA's wheels, has five links.
 const MOST_ROUNDS: usize = 10;
+
+/// How far the requirements of an incomplete manifest are followed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Follow {
+    All,
+    /// Only to NVIDIA's library wheels, for a question about the listed packages alone.
+    VendorWheels,
+    /// Only to the plug-ins that hold a framework's GPU code.
+    PlugIns,
+}
 
 /// What the file and the chosen packages ask of one package.
 #[derive(Debug, Default, PartialEq, Eq)]

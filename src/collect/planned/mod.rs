@@ -15,6 +15,7 @@ pub mod resolver;
 mod selection;
 mod stand_in;
 
+pub use closure::Follow;
 pub use resolver::Network;
 pub use selection::{Selection, Site};
 pub use stand_in::table_build;
@@ -35,16 +36,6 @@ pub fn is_loose(manifest: &Manifest) -> bool {
 
 pub fn is_condas(manifest: &Manifest) -> bool {
     matches!(manifest.format, Format::CondaEnvironment | Format::PixiLock)
-}
-
-/// How far [`select`] follows the requirements of a manifest that does not list every dependency.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Follow {
-    All,
-    /// Only to NVIDIA's library wheels, for a question about the listed packages alone.
-    VendorWheels,
-    /// Only to the plug-ins that hold a framework's GPU code.
-    PlugIns,
 }
 
 /// The wheels for a manifest. With a network, a wheel that the catalogue lacks is read.

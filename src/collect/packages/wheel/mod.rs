@@ -3,15 +3,16 @@
 //! [`read`] inflates only the shared libraries and a few text files, so a remote wheel can be read
 //! by ranges. The catalogue is made by this function.
 
+mod members;
 mod symbols;
 mod texts;
 
-use std::{cell::RefCell, collections::BTreeMap, io::Read, io::Seek, path::Path};
+use std::{cell::RefCell, io::Read, io::Seek, path::Path};
 
 use super::{LONGEST_SOURCE, build, files::Listing, ptxas};
 use crate::binary::{self, Dynamic, ReadError, Region};
 use crate::collect::{
-    archive::{self, Budget, Wheel},
+    archive::{self, Budget},
     loader, metadata,
 };
 use crate::fit::package::is_vendors_own;
@@ -20,32 +21,12 @@ use crate::model::{
     contents::{WheelContents, WheelLibrary, WheelSymbols},
     normalise_name,
 };
+use members::{LONGEST_TEXT, Members};
 use symbols::Exchange;
-
-/// The most that is read of METADATA, or of a source file that a rule searches.
-const LONGEST_TEXT: u64 = 1 << 20;
-
-/// A wheel's members, by the path that each gets below `site-packages`.
-struct Members<'a, R> {
-    wheel: RefCell<Wheel<'a, R>>,
-    indices: BTreeMap<String, usize>,
-}
-
-impl<R: Read + Seek> Members<'_, R> {
-    fn text(&self, path: &str, limit: u64) -> Result<Option<String>, ReadError> {
-        self.indices.get(path).map(|&index| self.wheel.borrow_mut().text(index, limit)).transpose()
-    }
-
-    fn inflate(&self, path: &str) -> Result<Box<dyn binary::ReadAt>, ReadError> {
-        self.wheel.borrow_mut().inflate(self.indices[path])
-    }
-}
 
 /// `windows` says which libraries count in a wheel that has some for several systems.
 pub fn read(region: Region, windows: bool) -> Result<(WheelContents, WheelSymbols), ReadError> {
-    let wheel = archive::open(region, &mut Budget::for_size(region.size()))?;
-    let indices = wheel.names().iter().map(|name| installed_path(name)).zip(0..).collect();
-    let members = Members { wheel: RefCell::new(wheel), indices };
+    let members = Members::of(archive::open(region, &mut Budget::for_size(region.size()))?);
     let is_metadata = |path: &&String| {
         path.strip_suffix(".dist-info/METADATA").is_some_and(|folder| !folder.contains('/'))
     };
@@ -80,15 +61,6 @@ pub fn read(region: Region, windows: bool) -> Result<(WheelContents, WheelSymbol
     mark_imports(&mut contents, &listing.packages, &members)?;
     contents.texts = texts::read(&contents, &members)?;
     Ok((contents, exchange.finish()))
-}
-
-/// Installers move the files of `NAME.data/purelib` and `NAME.data/platlib` to the top.
-fn installed_path(member: &str) -> String {
-    let moved = member.split_once(".data/").filter(|(folder, _)| !folder.contains('/'));
-    let moved = moved.and_then(|(_, rest)| {
-        ["purelib/", "platlib/"].into_iter().find_map(|folder| rest.strip_prefix(folder))
-    });
-    moved.unwrap_or(member).to_owned()
 }
 
 fn read_library(region: Region, path: &str, exchange: &mut Exchange) -> WheelLibrary {

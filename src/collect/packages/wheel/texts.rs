@@ -5,7 +5,7 @@ use std::{
     io::{Read, Seek},
 };
 
-use super::{LONGEST_TEXT, Members};
+use super::members::{LONGEST_TEXT, Members};
 use crate::binary::ReadError;
 use crate::model::contents::WheelContents;
 use crate::tables::{compile_needs, frameworks};
