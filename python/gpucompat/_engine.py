@@ -6,13 +6,14 @@ snapshots. The command line prints the JSON's rendering directly; `_explain` bui
 
 from __future__ import annotations
 
+import os
+
 from . import _core, _environment, _machine
 from ._environment import choice
 from ._errors import UsageError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    import os
     from collections.abc import Sequence
     from typing import Any
 
@@ -61,6 +62,13 @@ def _seconds(timeout: float | None) -> float:
     return _machine.DEFAULT_TIMEOUT if timeout is None else timeout
 
 
+def require_flags(**flags: object) -> None:
+    """Refuses an argument that is not a bool, since a string such as "no" would count as true."""
+    for name, flag in flags.items():
+        if not isinstance(flag, bool):
+            raise UsageError(f"{name} must be True or False, not {flag!r}")
+
+
 class Request:
     """The options of a diagnosis. It is not a dataclass because `dataclasses` imports slowly."""
 
@@ -77,9 +85,9 @@ class Request:
         run: bool = False,
         from_command_line: bool = False,
     ) -> None:
-        for name, flag in (("launch", launch), ("run", run)):
-            if not isinstance(flag, bool):
-                raise UsageError(f"{name} must be True or False, not {flag!r}")
+        if python is not None and not isinstance(python, str | os.PathLike):
+            raise UsageError(f"python must be a path, not {python!r}")
+        require_flags(launch=launch, run=run)
         for word in (*packages, *gpus, driver or ""):
             if word.encode(errors="replace").decode() != word:
                 raise UsageError(f"{word!a} is not valid Unicode text")

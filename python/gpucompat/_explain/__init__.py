@@ -10,7 +10,6 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, TypedDict, overload
 
 from .. import _core, _display, _engine
-from .._errors import UsageError
 from .._target import Target
 from .arguments import driver_text, string_list
 from .cluster import ClusterReport
@@ -113,8 +112,6 @@ def check(
         groups: Its dependency groups, besides the default ones.
         resolve: Use the network for a pinned or locked file too, to read what is not known.
     """
-    if python is not None and not isinstance(python, str | os.PathLike):
-        raise UsageError(f"python must be a path, not {python!r}")
     request = _engine.Request(
         python=python,
         packages=string_list("packages", packages),

@@ -8,7 +8,6 @@ import os
 from collections.abc import Iterable
 
 from .. import _engine
-from .._errors import UsageError
 from .._explain.arguments import driver_text, string_list
 from .result import Download, FileDiff, FixFailure, FixResult, PackageChange, UserStep
 from .session import Options, carry_out
@@ -40,11 +39,7 @@ def fix(
 
     The other arguments are those of `explain`.
     """
-    for name, flag in (("apply", apply), ("yes", yes)):
-        if not isinstance(flag, bool):
-            raise UsageError(f"{name} must be True or False, not {flag!r}")
-    if python is not None and not isinstance(python, str | os.PathLike):
-        raise UsageError(f"python must be a path, not {python!r}")
+    _engine.require_flags(apply=apply, yes=yes)
     request = _engine.Request(
         python=python,
         packages=string_list("packages", packages),
