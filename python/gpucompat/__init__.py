@@ -7,6 +7,7 @@ Importing this package loads no driver and changes nothing. PYTEST_DONT_REWRITE
 TYPE_CHECKING = False
 
 if TYPE_CHECKING:
+    from ._build import *  # noqa: F403
     from ._core import __version__ as __version__
     from ._errors import *  # noqa: F403
     from ._explain import *  # noqa: F403
@@ -30,6 +31,7 @@ else:
         "_glossary",
         "_solve",
         "_fix",
+        "_build",
     )
 
     def _modules():

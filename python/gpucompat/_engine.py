@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from ._target import Target
 
 
-def take_snapshot(
+def environment_and_snapshot(
     *,
     python: str | os.PathLike[str] | None = None,
     search: bool = False,
@@ -29,10 +29,11 @@ def take_snapshot(
     launch: bool = False,
     run: bool = False,
     ask_drivers: bool = True,
-) -> str:
-    """Returns this machine's snapshot as JSON. Packages are read while the driver probe runs.
+) -> tuple[dict[str, Any], str]:
+    """Returns the environment that was read, and this machine's snapshot as JSON.
 
-    With `search` and no `python`, another environment is read if this one has no GPU package.
+    Packages are read while the driver probe runs. With `search` and no `python`, another
+    environment is read if this one has no GPU package.
     """
     seconds = _seconds(timeout)
 
@@ -50,10 +51,10 @@ def take_snapshot(
         software = _core.collect_software(_environment.to_json(environment), list(packages))
         other = choice.instead_of_own(software, packages) if search and python is None else None
         if other is None:
-            return _core.with_software(probe.finish(), software)
+            return environment, _core.with_software(probe.finish(), software)
     # The probe starts again, because the other environment may bring its own HIP library.
     environment, software = other
-    return _core.with_software(start_probe(environment).finish(), software)
+    return environment, _core.with_software(start_probe(environment).finish(), software)
 
 
 def _seconds(timeout: float | None) -> float:
@@ -108,7 +109,7 @@ class Request:
         # Only the limited reporter has this method.
         if self.run and (refuse := getattr(_core, "refuse", None)):
             refuse("--run" if self._from_command_line else "run=")
-        snapshot = take_snapshot(
+        _, snapshot = environment_and_snapshot(
             python=self.python,
             search=self.search,
             packages=self.packages,

@@ -11,10 +11,11 @@ use crate::model::{
     loading::{Found, Helper, Symbols, Unmet},
     observed::Sighting,
     prospect::Unread,
+    tools::Tool,
 };
 use crate::tables::{
     amd_gpus::Override,
-    compile_needs::{CompileNeed, Wheel},
+    compile_needs::{CompileNeed, OptionalFeature, Wheel},
     features::Feature,
     known_bad_pairs::BadPair,
     messages::{Cause, Message},
@@ -401,6 +402,24 @@ pub enum InstallationFault<'a> {
         wheel: &'static Wheel,
     },
     BadPair(&'static BadPair),
+    /// It runs a tool that is not there. `feature` is set if only that part of a package suffers.
+    LacksTool {
+        tool: Tool,
+        looked_in: &'a [String],
+        feature: Option<&'static OptionalFeature>,
+    },
+    /// It runs an nvcc that cannot build for the GPU. `source` is that nvcc's path.
+    UnfitNvcc {
+        nvcc: Toolkit,
+        source: &'a str,
+        needs: ToolkitRange,
+    },
+    /// It runs an nvcc whose code the driver cannot load.
+    NvccTooNew {
+        nvcc: Toolkit,
+        source: &'a str,
+        driver: DriverApi,
+    },
 }
 
 impl InstallationFault<'_> {
@@ -408,7 +427,8 @@ impl InstallationFault<'_> {
         match self {
             Self::Damaged(_) | Self::Remains(_) => Code::DamagedInstall,
             Self::SystemTooOld(_) => Code::SystemTooOld,
-            Self::CannotCompile { .. } => Code::CannotCompile,
+            Self::CannotCompile { .. } | Self::LacksTool { .. } => Code::CannotCompile,
+            Self::UnfitNvcc { .. } | Self::NvccTooNew { .. } => Code::ToolkitMismatch,
             Self::BadPair(_) => Code::KnownBadPair,
         }
     }

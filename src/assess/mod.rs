@@ -31,6 +31,8 @@ pub mod machine;
 pub mod messages;
 mod problem;
 mod ranking;
+mod run_time_tools;
+pub mod toolchain;
 mod trials;
 mod unjudged;
 
@@ -59,7 +61,8 @@ pub fn assess(case: Case<'_>) -> Assessment<'_> {
 /// 1. `build`: each package against the GPUs and the driver. This settles which vendors are in use.
 /// 2. `machine`: the hardware and drivers. A fault matters only if its vendor is in use.
 /// 3. `environment`: the libraries that packages load, and packages against one another.
-/// 4. `installation`: damaged files, the C and C++ runtime, run-time compilers, known bad pairs.
+/// 4. `installation` and `run_time_tools`: damaged files, the C and C++ runtime, known bad pairs,
+///    and what packages need to compile while they run.
 /// 5. `unjudged`, `excerpt` and `before_install`: what cannot be judged, and what is left open.
 /// 6. `trials`: the runs that succeeded, which withdraw the errors that they disprove.
 pub fn predict(case: Case<'_>) -> Assessment<'_> {
@@ -68,6 +71,7 @@ pub fn predict(case: Case<'_>) -> Assessment<'_> {
     machine::judge(&mut assessment);
     environment::judge(&mut assessment);
     installation::judge(&mut assessment);
+    run_time_tools::judge(&mut assessment);
     unjudged::judge(&mut assessment);
     excerpt::judge(&mut assessment);
     before_install::weigh(&mut assessment);

@@ -4,11 +4,13 @@
 //! - Installed software: [`packages`] finds the GPU packages of an interpreter, and calls
 //!   [`loader`] to predict which libraries each package loads.
 //! - Software that is not installed yet: [`manifest`] reads a lock file, and [`planned`] finds its wheels.
+//! - Compilers: [`toolchain`] finds, asks and tries those that a build would use.
 //! - Files that the user names: [`inspect`].
 //! - Another machine: [`text`] reads a pasted log, and [`saved`] reads and writes snapshot files.
 //! - A supposed machine: [`what_if`] replaces the GPUs or the driver of any snapshot.
 
 mod archive;
+mod child;
 mod environment;
 mod files;
 pub mod host;
@@ -27,4 +29,6 @@ mod python_source;
 pub mod ranges;
 pub mod saved;
 pub mod text;
+pub mod toolchain;
+mod tools;
 pub mod what_if;

@@ -69,6 +69,16 @@ pub fn end_child(child: &mut Child) {
     }
 }
 
+/// Kills a running child that leads its own process group, and every process in that group.
+pub fn end_group(child: &mut Child) {
+    #[cfg(unix)]
+    if let (Ok(None), Ok(group)) = (child.try_wait(), libc::pid_t::try_from(child.id())) {
+        // SAFETY: the call takes no pointer. The child is not reaped, so the id is still its own.
+        unsafe { libc::killpg(group, libc::SIGKILL) };
+    }
+    end_child(child);
+}
+
 #[cfg(unix)]
 mod platform {
     use std::{

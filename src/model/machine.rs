@@ -94,7 +94,7 @@ pub struct Host {
     /// Intel's and Apple's GPUs, which are not judged.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub other_gpus: Vec<OtherGpu>,
-    /// The toolkit whose `nvcc` is on `PATH`.
+    /// The toolkit that builds use: the one in `CUDA_HOME`, on `PATH` or in `/usr/local/cuda`.
     pub nvcc: Fact<Toolkit>,
 }
 

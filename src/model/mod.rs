@@ -8,6 +8,7 @@
 mod action;
 pub mod address;
 pub mod assignment;
+pub mod build_report;
 pub mod cluster;
 mod code;
 pub mod contents;
@@ -30,6 +31,8 @@ mod snapshot;
 mod software;
 pub mod solution;
 mod target;
+pub mod toolchain;
+pub mod tools;
 pub mod trial;
 mod version;
 

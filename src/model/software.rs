@@ -18,6 +18,9 @@ pub struct Software {
     /// The folders on `sys.path` that could not be listed, and may hold more packages.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub unreadable_folders: Vec<UnreadableFolder>,
+    /// `None` unless a package compiles at run time, and in snapshots that predate this field.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tools: Option<super::tools::Tools>,
     /// Set for software that is not installed yet. It is never saved.
     #[serde(skip)]
     pub prospect: Option<Prospect>,

@@ -1,9 +1,9 @@
-//! Steps for a damaged installation, a system that is too old, a missing file of the toolkit, and a
-//! release that is known not to work on a GPU.
+//! Steps for a damaged installation, a system that is too old, a missing compiler or file of the
+//! toolkit, and a release that is known not to work on a GPU.
 
 use super::{
     builds,
-    remedy::{InstallationRemedy, PackageRemedy},
+    remedy::{InstallationRemedy, PackageRemedy, ToolkitChoice},
     step::{Effect, Repaired, Step},
 };
 use crate::assess::{Case, faults::InstallationFault};
@@ -48,6 +48,16 @@ pub fn step(case: Case, package: &Package, fault: &InstallationFault) -> Step {
             Step::advice(InstallationRemedy::NewerLibstdcxx { package: name, is_condas })
         }
         InstallationFault::CannotCompile { need, wheel } => supply_file(case, package, need, wheel),
+        InstallationFault::LacksTool { tool, .. } => {
+            let python = case.snapshot.software.python.version;
+            Step::advice(InstallationRemedy::InstallTool { tool: *tool, python })
+        }
+        InstallationFault::UnfitNvcc { needs, .. } => {
+            Step::advice(PackageRemedy::UseToolkit(ToolkitChoice::Range(*needs)))
+        }
+        InstallationFault::NvccTooNew { driver, .. } => {
+            Step::advice(PackageRemedy::UseToolkit(ToolkitChoice::Major(driver.major)))
+        }
         InstallationFault::BadPair(row) => Step::advice(InstallationRemedy::FromTable(&row.fix)),
     }
 }

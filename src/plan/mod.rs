@@ -24,6 +24,7 @@ pub mod remedy;
 mod search;
 mod simulation;
 mod step;
+pub mod toolchain;
 mod torch;
 
 use std::mem::discriminant;

@@ -294,6 +294,11 @@ pub enum FoundBy {
 #[derive(Debug, Clone)]
 pub enum InstallationRemedy {
     OpenFolder(String),
+    /// `python` is the interpreter's version, which names the package of its headers.
+    InstallTool {
+        tool: crate::model::tools::Tool,
+        python: Option<Release>,
+    },
     DeleteAndInstall(String),
     DeleteRemains,
     /// Brings the two halves of a framework together. Holds the requirement to install.

@@ -19,6 +19,8 @@ pub mod repair;
 mod report;
 mod shell;
 pub mod solution;
+pub mod toolchain;
+mod tools;
 mod words;
 
 pub use report::{doubts_of, message, report};

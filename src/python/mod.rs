@@ -3,6 +3,7 @@
 //! Results cross as JSON, from which the Python side builds its frozen types.
 
 mod before;
+mod can_build;
 mod environment;
 mod explain;
 mod fix;
@@ -23,6 +24,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     logging::start();
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     before::register(module)?;
+    can_build::register(module)?;
     environment::register(module)?;
     explain::register(module)?;
     fix::register(module)?;

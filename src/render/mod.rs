@@ -7,6 +7,7 @@
 //!
 //! Text from a file or a driver is untrusted, so every view escapes it.
 
+pub mod build;
 pub mod cluster;
 pub mod diff;
 mod environment;

@@ -25,6 +25,7 @@ pub fn status_mark(status: LayerStatus) -> &'static str {
 }
 
 /// Each of the three CUDA versions with its name and meaning; none where CUDA plays no part.
+/// torch's is left out where there is no torch.
 pub fn cuda_versions(report: &Report) -> Vec<(String, &'static str, &'static str)> {
     let versions = report.cuda_versions;
     let rows = [
@@ -36,7 +37,7 @@ pub fn cuda_versions(report: &Report) -> Vec<(String, &'static str, &'static str
         (
             versions.nvcc.map(|cuda| cuda.to_string()),
             "nvcc",
-            "the toolkit on PATH; matters only for compiling",
+            "the toolkit that compiles new GPU code",
         ),
         (
             versions.torch.map(|cuda| cuda.to_string()),
@@ -47,7 +48,10 @@ pub fn cuda_versions(report: &Report) -> Vec<(String, &'static str, &'static str
     if rows.iter().all(|(version, ..)| version.is_none()) {
         return Vec::new();
     }
+    let has_torch = report.packages.iter().any(|package| package.name == "torch");
+    let shown = if has_torch || versions.torch.is_some() { rows.len() } else { rows.len() - 1 };
     rows.into_iter()
+        .take(shown)
         .map(|(version, name, meaning)| (version.unwrap_or_else(|| "-".to_owned()), name, meaning))
         .collect()
 }

@@ -57,17 +57,20 @@ pub(super) fn headline(report: &Report, style: Style) -> Vec<String> {
 }
 
 fn layers(report: &Report, style: Style) -> Vec<String> {
-    let line = |layer: &crate::model::LayerReport| {
-        let paint = match layer.status {
-            LayerStatus::Ok => Paint::Green,
-            LayerStatus::Error => Paint::Red,
-            LayerStatus::Warning | LayerStatus::Unknown => Paint::Yellow,
-            LayerStatus::None => Paint::Dim,
-        };
-        let mark = style.paint(paint, &format!("{:<4}", parts::status_mark(layer.status)));
-        format!("  {mark}  {:<16}  {}", layer.layer.title(), wrap(&layer.detail, 26))
+    let layers = report.layers.iter();
+    layers.map(|it| status_line(it.status, it.layer.title(), &it.detail, style)).collect()
+}
+
+/// A mark, a title and what was found.
+pub(super) fn status_line(status: LayerStatus, title: &str, detail: &str, style: Style) -> String {
+    let paint = match status {
+        LayerStatus::Ok => Paint::Green,
+        LayerStatus::Error => Paint::Red,
+        LayerStatus::Warning | LayerStatus::Unknown => Paint::Yellow,
+        LayerStatus::None => Paint::Dim,
     };
-    report.layers.iter().map(line).collect()
+    let mark = style.paint(paint, &format!("{:<4}", parts::status_mark(status)));
+    format!("  {mark}  {}  {}", padded(title, 16), wrap(detail, 26))
 }
 
 fn cuda_versions(report: &Report, style: Style) -> Vec<String> {

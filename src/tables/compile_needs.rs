@@ -1,11 +1,12 @@
-//! [`CompileNeed`]: a file of the CUDA toolkit that a package needs to compile kernels at run time.
+//! What packages need to compile kernels at run time. A [`CompileNeed`] is a file of the CUDA
+//! toolkit that a wheel can supply. A [`ToolUser`] runs the machine's own compilers.
 
 use std::{collections::BTreeMap, sync::LazyLock};
 
 use serde::Deserialize;
 
 use super::frameworks;
-use crate::model::{Package, Release};
+use crate::model::{ComputeCapability, Package, Release, Toolkit, requirement, tools::Tool};
 
 #[derive(Debug, Deserialize)]
 pub struct CompileNeed {
@@ -30,9 +31,34 @@ pub struct Wheel {
     pub folder: String,
 }
 
+#[derive(Debug, Deserialize)]
+pub struct ToolUser {
+    names: Vec<String>,
+    /// A version specifier. Empty means every version.
+    #[serde(default)]
+    versions: String,
+    pub tools: Vec<Tool>,
+    /// The oldest nvcc that it accepts for a GPU, where that is newer than the GPU's first.
+    #[serde(default)]
+    pub cuda_for: BTreeMap<ComputeCapability, Toolkit>,
+    /// The oldest nvcc that its makers support. An older one may still work.
+    pub supported_cuda: Option<Toolkit>,
+    pub feature: Option<OptionalFeature>,
+    /// A package that holds its usual kernels ready-made.
+    pub precompiled_in: Option<String>,
+}
+
+/// The part of another package that a [`ToolUser`] serves. That package runs without it.
+#[derive(Debug, Deserialize)]
+pub struct OptionalFeature {
+    pub title: String,
+    pub of: String,
+}
+
 #[derive(Deserialize)]
 struct Table {
     needs: Vec<CompileNeed>,
+    tool_users: Vec<ToolUser>,
 }
 
 static TABLE: LazyLock<Table> = super::table!("compile_needs");
@@ -53,4 +79,14 @@ pub fn paths_in_wheels() -> impl Iterator<Item = String> {
         need.wheels.values().map(|wheel| format!("{}/{}", wheel.folder, need.file))
     };
     TABLE.needs.iter().flat_map(of)
+}
+
+pub fn is_tool_user(name: &str) -> bool {
+    TABLE.tool_users.iter().flat_map(|row| &row.names).any(|it| it == name)
+}
+
+pub fn tool_user(package: &Package) -> Option<&'static ToolUser> {
+    TABLE.tool_users.iter().find(|row| {
+        row.names.contains(&package.name) && !requirement::excludes(&row.versions, &package.version)
+    })
 }

@@ -8,6 +8,7 @@
 //!   architecture.
 //! - Software: [`cuda_releases`], [`cuda_wheels`], [`torch_builds`] and [`frameworks`].
 //!   [`catalogue`] holds what real wheels contain, and [`gpu_packages`] the names that matter.
+//! - Compiling: [`source_builds`], [`toolchains`] and [`compile_needs`].
 //! - Text: [`errors`] (error numbers), [`messages`] (patterns in logs) and [`glossary`].
 //!
 //! ```ignore
@@ -32,6 +33,8 @@ pub mod known_bad_pairs;
 pub mod messages;
 pub mod nvidia_gpus;
 pub mod products;
+pub mod source_builds;
+pub mod toolchains;
 pub mod torch_builds;
 
 pub use products::{arch_of_product, product_names};

@@ -54,6 +54,12 @@ RECIPES = {
     "colab": ("image", "3.13 colab.txt"),
     "python-3.10": ("conda", "python=3.10"),
     "torch-2.8": ("venv", "torch==2.8.0"),
+    "setuptools": ("venv", "setuptools"),
+    **{f"gcc-{it}": ("conda", f"gxx={it}") for it in (10, 13, 14)},
+    **{
+        f"nvcc-{it}": ("conda", f"cuda-version={it} cuda-nvcc-impl")
+        for it in ("12.1", "12.4", "12.8", "13.0")
+    },
     "conda-torch": ("conda", "cuda-version=12.9 pytorch=*=cuda*generic*"),
 }
 

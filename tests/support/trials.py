@@ -12,7 +12,7 @@ PROGRAM = """
 import json, sys
 from gpucompat import _engine, _trials
 python, timeout, *packages = sys.argv[1:]
-snapshot = _engine.take_snapshot(python=python, packages=packages)
+_, snapshot = _engine.environment_and_snapshot(python=python, packages=packages)
 print(json.dumps(json.loads(_trials.add_trials(snapshot, packages, timeout=float(timeout)))))
 """
 

@@ -27,6 +27,7 @@ _COMMANDS = {
     "solve": "find the newest versions of packages that run on a machine",
     "diff": "say which GPUs and drivers a change of packages drops",
     "fix": "show the fix for the installed packages, or apply it",
+    "can-build": "say whether a CUDA or HIP extension will compile, and how",
     "probe": "list the drivers and GPUs",
     "inspect": "list the GPU code in files, and the GPUs that it runs on",
     "snapshot": "save this machine's GPUs, drivers and packages to a file",
@@ -92,7 +93,7 @@ def _parser(chosen: str) -> argparse.ArgumentParser:
         subparser = subparsers.add_parser(name, help=summary, description=summary)
         # Start-up time is most of a run, so the other subcommands are not imported.
         if name == chosen:
-            command = importlib.import_module(f"{__name__}.{name}")
+            command = importlib.import_module(f"{__name__}.{name.replace('-', '_')}")
             command.add_arguments(subparser)
             subparser.set_defaults(command=command.run)
     return parser

@@ -45,12 +45,12 @@ def define(term: str | int) -> Definition:
 
 
 def look_up(term: str | int, *, search: bool) -> Definition:
-    """Does the work of `define`. `search` is that of `_engine.take_snapshot`."""
+    """Does the work of `define`. `search` is that of `_engine.environment_and_snapshot`."""
     if not isinstance(term, str | int):
         raise UsageError(f"term must be a string or an error number, not {type(term).__name__}")
     asked = str(term)[:_MAX_TERM_LENGTH].encode(errors="replace").decode()
     found = _core.define(
-        asked, lambda: _engine.take_snapshot(search=search, timeout=_DRIVER_TIMEOUT)
+        asked, lambda: _engine.environment_and_snapshot(search=search, timeout=_DRIVER_TIMEOUT)[1]
     )
     if found is None:
         raise UsageError(f"{asked!r} is not in the glossary; {_suggestion(asked)}")

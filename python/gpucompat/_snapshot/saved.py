@@ -17,7 +17,7 @@ def take(
     python: "str | os.PathLike[str] | None", timeout: float | None, *, search: bool = False
 ) -> str:
     """This machine's snapshot, as one line of JSON that is safe to publish."""
-    observed = _engine.take_snapshot(python=python, search=search, timeout=timeout)
+    _, observed = _engine.environment_and_snapshot(python=python, search=search, timeout=timeout)
     return _core.save_snapshot(observed, json.dumps(_names_to_redact()))
 
 

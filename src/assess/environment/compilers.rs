@@ -10,13 +10,13 @@ use crate::model::{Device, Package, Toolkit, Vendor, Verdict, group_alike};
 use crate::tables::{frameworks, nvidia_gpus};
 
 pub fn judge<'a>(assessment: &Assessment<'a>) -> Vec<Problem<'a>> {
-    // Installed packages never run `nvcc`, so a mismatch is only info.
+    // A mismatch is only info here. `run_time_tools` judges it for the packages that run `nvcc`.
     let nvcc = nvcc(assessment).map(|fault| Problem::new(Fault::Environment(fault), Impact::None));
     nvcc.into_iter().chain(triton(assessment)).collect()
 }
 
 /// The toolkits that can build for the GPU, if `toolkit` is not among them.
-fn toolkit_needed(gpu: &Device, toolkit: Toolkit) -> Option<ToolkitRange> {
+pub fn toolkit_needed(gpu: &Device, toolkit: Toolkit) -> Option<ToolkitRange> {
     let row = nvidia_gpus::find(gpu.capability()?)?;
     match row.last_toolkit_before(toolkit) {
         Some(last) => Some(ToolkitRange::AtMost(last)),

@@ -10,6 +10,8 @@ mod libraries;
 mod remarks;
 mod rivals;
 
+pub(super) use compilers::toolkit_needed;
+
 use super::{
     assessment::Assessment,
     doubt::{Doubt, Reason},

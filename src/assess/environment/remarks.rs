@@ -14,7 +14,7 @@ pub fn judge(assessment: &mut Assessment) {
     let case = assessment.case;
     let info = |fault| Problem::new(Fault::Environment(fault), Impact::None);
     for gpus in group_alike(case.snapshot.machine.gpus()) {
-        let is_user = |judged: &JudgedPackage| is_installed_and_runs(assessment, judged, gpus[0]);
+        let is_user = |judged: &JudgedPackage| is_working_torch(assessment, judged, gpus[0]);
         let Some(user) = assessment.packages.iter().position(is_user) else { continue };
         let (has, lacks) = (features_where(gpus[0], true), features_where(gpus[0], false));
         if !lacks.is_empty() {
@@ -45,9 +45,10 @@ pub fn judge(assessment: &mut Assessment) {
     }
 }
 
-/// Features are listed only for an installed package. A log or a wheel does not ask about them.
-fn is_installed_and_runs(assessment: &Assessment, judged: &JudgedPackage, gpu: &Device) -> bool {
-    judged.package.provenance.has_files()
+/// Features are listed only for an installed torch. A log or a wheel does not ask about them.
+fn is_working_torch(assessment: &Assessment, judged: &JudgedPackage, gpu: &Device) -> bool {
+    judged.is_torch()
+        && judged.package.provenance.has_files()
         && judged
             .cell_on(gpu)
             .is_some_and(|cell| assessment.outcome(judged, cell).verdict() == Verdict::Runs)

@@ -217,12 +217,19 @@ impl Lessons {
     }
 }
 
-/// True if another wheel, an extra or a library path would cure the problem.
+/// True if another wheel, an extra, a library path or a compiler would cure the problem.
 fn lacks_a_part(problem: &Problem) -> bool {
     match problem.fault {
         Fault::Build(package, BuildFault::CpuOnly { .. }) => package.name != "torch",
         Fault::Library { fault: LibraryFault::Missing { .. }, .. }
-        | Fault::Installation { fault: InstallationFault::CannotCompile { .. }, .. } => true,
+        | Fault::Installation {
+            fault:
+                InstallationFault::CannotCompile { .. }
+                | InstallationFault::LacksTool { .. }
+                | InstallationFault::UnfitNvcc { .. }
+                | InstallationFault::NvccTooNew { .. },
+            ..
+        } => true,
         _ => false,
     }
 }

@@ -6,7 +6,7 @@
 mod kernel_module;
 mod kfd;
 mod nodes;
-mod nvcc;
+pub mod nvcc;
 mod other_gpus;
 mod pci;
 mod root;

@@ -1,36 +1,68 @@
-//! Finds the `Toolkit` version of the `nvcc` on `PATH`.
+//! Finds the CUDA toolkit that a build would use, and its `Toolkit` version.
 
 use std::{
-    io::Read,
-    path::Path,
-    process::{Command, Stdio},
-    sync::mpsc,
-    thread,
+    path::{Path, PathBuf},
+    process::Command,
     time::Duration,
 };
 
 use super::{root::text_of, variables::Variables};
 use crate::{
     binary::folder,
-    driver::os,
+    collect::child::Runner,
     model::{Fact, Toolkit},
 };
 
 const TIMEOUT: Duration = Duration::from_secs(2);
+pub const HOME_VARIABLES: [&str; 2] = ["CUDA_HOME", "CUDA_PATH"];
+const USUAL_HOME: &str = "/usr/local/cuda";
 
-/// The version from NVIDIA's `version.json`, or conda's or pip's records, or else `nvcc --version`.
+/// The toolkit's root and what named it, in the order of torch and FlashInfer. It may lack an nvcc.
+pub fn home(variables: &Variables) -> (PathBuf, &'static str) {
+    let named = variables.first_set(&HOME_VARIABLES).map(|(name, path)| (path.into(), name));
+    let on_path = || Some((variables.which("nvcc")?.ancestors().nth(2)?.to_owned(), "PATH"));
+    named.or_else(on_path).unwrap_or_else(|| (USUAL_HOME.into(), "default"))
+}
+
+/// The path of the compiler in a toolkit's root.
+pub fn below(home: &Path) -> PathBuf {
+    home.join("bin").join(format!("nvcc{}", std::env::consts::EXE_SUFFIX))
+}
+
+/// Where [`home`] looked, if it found no nvcc.
+pub fn places_searched(variables: &Variables) -> Vec<String> {
+    match variables.first_set(&HOME_VARIABLES) {
+        Some((name, path)) => vec![format!("{} ({name})", Path::new(path).join("bin").display())],
+        None => ["CUDA_HOME", "PATH", USUAL_HOME].map(str::to_owned).to_vec(),
+    }
+}
+
+/// The version from the installer's records, or else from `nvcc --version`.
 pub fn find(variables: &Variables) -> Fact<Toolkit> {
-    let Some(nvcc) = variables.which("nvcc") else { return Fact::absent(["PATH"]) };
-    let real = nvcc.canonicalize().unwrap_or_else(|_| nvcc.clone());
-    let recorded = real.ancestors().nth(2).and_then(|home| {
-        from_installer(home)
-            .or_else(|| from_record(&home.join("conda-meta"), "cuda-nvcc-tools-"))
-            .or_else(|| from_record(home.ancestors().nth(2)?, "nvidia_cuda_nvcc-"))
-    });
-    match recorded.or_else(|| parse_banner(&run(&nvcc)?)) {
+    let (home, named_by) = home(variables);
+    let on_path = variables.which("nvcc").filter(|_| named_by == "PATH");
+    let nvcc = on_path.unwrap_or_else(|| below(&home));
+    if !nvcc.is_file() {
+        return Fact::absent(places_searched(variables));
+    }
+    let asked = || {
+        let mut command = Command::new(&nvcc);
+        command.arg("--version");
+        parse_banner(&Runner { timeout: TIMEOUT, cancelled: &|| false }.run(command).ok()?.output)
+    };
+    match recorded(&nvcc).or_else(asked) {
         Some(toolkit) => Fact::known(toolkit, nvcc.to_string_lossy()),
         None => Fact::unknown(format!("{} did not tell its version", nvcc.display())),
     }
+}
+
+/// The version in NVIDIA's `version.json`, or in conda's or pip's records. It runs nothing.
+pub fn recorded(nvcc: &Path) -> Option<Toolkit> {
+    let real = nvcc.canonicalize().ok()?;
+    let home = real.ancestors().nth(2)?;
+    from_installer(home)
+        .or_else(|| from_record(&home.join("conda-meta"), "cuda-nvcc-tools-"))
+        .or_else(|| from_record(home.ancestors().nth(2)?, "nvidia_cuda_nvcc-"))
 }
 
 fn from_installer(home: &Path) -> Option<Toolkit> {
@@ -48,22 +80,6 @@ fn from_record(records: &Path, prefix: &str) -> Option<Toolkit> {
 }
 
 /// `Cuda compilation tools, release 12.2, V12.2.140`
-pub(super) fn parse_banner(text: &str) -> Option<Toolkit> {
+pub fn parse_banner(text: &str) -> Option<Toolkit> {
     text.split_once(", release ")?.1.split_once(',')?.0.parse().ok()
-}
-
-fn run(nvcc: &Path) -> Option<String> {
-    let mut command = Command::new(nvcc);
-    command.arg("--version").stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
-    let mut child = command.spawn().ok()?;
-    let mut output = child.stdout.take()?.take(4096);
-    let (sender, receiver) = mpsc::channel();
-    let reader = thread::Builder::new().spawn(move || {
-        let mut text = String::new();
-        let _ = output.read_to_string(&mut text);
-        let _ = sender.send(text);
-    });
-    let text = reader.ok().and_then(|_| receiver.recv_timeout(TIMEOUT).ok());
-    os::end_child(&mut child);
-    text
 }

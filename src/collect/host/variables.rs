@@ -103,11 +103,21 @@ impl Variables {
     }
 
     /// The file that a shell would run for `program`.
-    pub(super) fn which(&self, program: &str) -> Option<PathBuf> {
+    pub fn which(&self, program: &str) -> Option<PathBuf> {
+        if std::path::Path::new(program).components().count() > 1 {
+            return std::path::absolute(program).ok().filter(|path| path.is_file());
+        }
         let name = format!("{program}{}", std::env::consts::EXE_SUFFIX);
-        std::env::split_paths(self.get("PATH")?)
-            .filter(|folder| folder.is_absolute())
-            .map(|folder| folder.join(&name))
-            .find(|path| path.is_file())
+        self.folders("PATH").map(|folder| folder.join(&name)).find(|path| path.is_file())
+    }
+
+    /// The absolute paths in a list such as `PATH`.
+    pub fn folders(&self, name: &str) -> impl Iterator<Item = PathBuf> {
+        self.get(name).into_iter().flat_map(std::env::split_paths).filter(|it| it.is_absolute())
+    }
+
+    /// The first of `names` that has a value other than an empty one, with that value.
+    pub fn first_set<'a>(&self, names: &[&'a str]) -> Option<(&'a str, &str)> {
+        names.iter().find_map(|name| Some((*name, self.get(name).filter(|it| !it.is_empty())?)))
     }
 }

@@ -29,14 +29,14 @@ pub use files::is_library_name;
 pub use pending::Pending;
 
 pub use super::environment::Environment;
-use super::{files::Files, host::Variables, loader, metadata};
+use super::{files::Files, host::Variables, loader, metadata, tools};
 use crate::binary;
 use crate::fit::describe::{describe_build, is_worth_keeping};
 use crate::model::{
     BlasKernels, Fact, Installer, Interpreter, Library, Package, Software, UnreadableFolder,
     installation::Installation, requires::Markers,
 };
-use crate::tables::frameworks;
+use crate::tables::{compile_needs, frameworks};
 
 /// Only this many bytes of a Python module are read, since imports come first.
 pub const LONGEST_SOURCE: u64 = 24 << 10;
@@ -150,12 +150,17 @@ pub fn collect_after(
         python,
         packages: Fact::known(packages, "sys.path"),
         unreadable_folders,
+        tools: None,
         prospect: None,
     };
     let windows = pending.map_or(cfg!(windows), |it| it.platform.is_windows());
     let system = loader::System::of(environment, &variables, on, windows);
     loader::predict(&system, &mut software, &files, cancelled);
     installation::observe(environment, &variables, &system, &mut software);
+    let compiles = |package: &Package| compile_needs::is_tool_user(&package.name);
+    if !is_elsewhere && software.packages.items().iter().any(compiles) {
+        software.tools = Some(tools::find(environment, &variables));
+    }
     (!cancelled()).then_some(software)
 }
 
@@ -218,6 +223,7 @@ fn read_package(
 fn matters(name: &str, libraries: &[Library], blas_kernels: &[BlasKernels]) -> bool {
     frameworks::is_of_interest(name)
         || frameworks::is_plug_in(name)
+        || compile_needs::is_tool_user(name)
         || libraries.iter().any(is_worth_keeping)
         || !blas_kernels.is_empty()
 }

@@ -1,11 +1,14 @@
-//! The words for damaged installations, old systems, missing files of the toolkit, and bad pairs.
+//! The words for damaged installations, old systems, missing compilers and headers, and bad pairs.
 
 use crate::assess::faults::InstallationFault;
 use crate::model::{
     Device, Package,
     installation::{Damage, SystemNeed},
 };
-use crate::present::words::{Wording, Words, short_version};
+use crate::present::{
+    tools,
+    words::{Wording, Words, list, short_version},
+};
 
 const MOST_SIGNS_SHOWN: usize = 3;
 
@@ -48,6 +51,31 @@ pub fn wording(
             .evidence(looked_in.map(|places| format!("no {} in {places}", need.file)))
             .evidence([format!("you will see \"{}\"", need.symptom)])
         }
+        InstallationFault::LacksTool { tool, looked_in, feature } => {
+            let lack = format!("compiles at run time, and cannot find {}", tools::title(*tool));
+            let is_named_wrongly = looked_in.iter().any(|place| place.contains('='));
+            let symptom = tools::symptom(*tool).filter(|_| !is_named_wrongly);
+            Wording::new(match feature {
+                Some(feature) => format!("{} will not work: {name} {lack}", feature.title),
+                None => format!("{name} {lack}"),
+            })
+            .evidence([format!("looked in {}", list(*looked_in))])
+            .evidence(symptom.map(|it| format!("you will see \"{it}\"")))
+        }
+        InstallationFault::UnfitNvcc { nvcc, source, needs } => {
+            let needs = tools::range(*needs);
+            let why = match gpus {
+                [] => format!("it supports only {needs}"),
+                _ => format!("{} needs {needs}", words.gpus(gpus)),
+            };
+            Wording::new(format!("{name} compiles with nvcc {nvcc} at run time, but {why}"))
+                .evidence([format!("nvcc {nvcc} is {source}")])
+        }
+        InstallationFault::NvccTooNew { nvcc, source, .. } => Wording::new(format!(
+            "{name} compiles with nvcc {nvcc} at run time, which is too new for {}",
+            words.driver()
+        ))
+        .evidence([format!("nvcc {nvcc} is {source}")]),
         InstallationFault::BadPair(row) => Wording::new(format!(
             "{name} {} is known to fail on {}",
             package.version,

@@ -2,11 +2,12 @@
 
 use crate::model::prospect::WhyUnread;
 use crate::plan::remedy::InstallationRemedy;
-use crate::present::words::short_version;
+use crate::present::{tools, words::short_version};
 
 pub fn phrase(remedy: &InstallationRemedy) -> String {
     match remedy {
         InstallationRemedy::OpenFolder(path) => format!("have its owner let this user read {path}"),
+        InstallationRemedy::InstallTool { tool, python } => tools::how_to_get(*tool, *python),
         InstallationRemedy::DeleteAndInstall(package) => {
             format!("delete those folders, then install {package} again")
         }

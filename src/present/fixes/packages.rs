@@ -1,11 +1,12 @@
 //! The words for changes to the installed packages.
 
-use crate::assess::{Case, faults::ToolkitRange};
+use crate::assess::Case;
 use crate::model::{Setting, Vendor};
 use crate::plan::{
     Leftover,
     remedy::{Harmless, PackageRemedy, SpecialTorch, ToolkitChoice, TorchChange},
 };
+use crate::present::tools;
 use crate::present::words::{Words, list, list_some};
 use crate::tables::flags;
 
@@ -99,7 +100,8 @@ pub fn phrase(words: Words, remedy: &PackageRemedy) -> String {
             format!("give {} an environment each", list(users))
         }
         PackageRemedy::UseToolkit(choice) => {
-            format!("to compile, put the toolkit of {} on PATH and in CUDA_HOME", toolkit(*choice))
+            let toolkit = toolkit(*choice);
+            format!("set CUDA_HOME to the toolkit of {toolkit}; {}", tools::CAN_BUILD_HINT)
         }
         PackageRemedy::ReplacePtxas { variable, needs } => {
             format!("set {variable} to the ptxas of {}", toolkit(*needs))
@@ -187,8 +189,7 @@ fn toolkit(choice: ToolkitChoice) -> String {
     match choice {
         ToolkitChoice::Exactly(cuda) => format!("CUDA {cuda}"),
         ToolkitChoice::Major(major) => format!("CUDA {major}"),
-        ToolkitChoice::Range(ToolkitRange::AtLeast(cuda)) => format!("CUDA {cuda} or newer"),
-        ToolkitChoice::Range(ToolkitRange::AtMost(cuda)) => format!("CUDA {cuda} or older"),
+        ToolkitChoice::Range(needs) => tools::range(needs),
     }
 }
 
