@@ -121,20 +121,27 @@ fn new_gcc(job: Job, major: u32) -> (Compiler, Compiler) {
     (named("gcc"), named("g++"))
 }
 
-/// Each folder to make with conda, with the packages to put into it.
-pub fn installs(job: Job, toolchain: &Toolchain) -> Vec<(String, Vec<String>)> {
+/// A folder to make with conda.
+pub struct CondaFolder {
+    pub prefix: String,
+    pub packages: Vec<String>,
+    /// Set if it holds a toolkit.
+    pub cuda: Option<Toolkit>,
+}
+
+/// What has to be installed for this toolchain.
+pub fn installs(job: Job, toolchain: &Toolchain) -> Vec<CondaFolder> {
     let kit = toolchain.kit.value().filter(|it| !it.is_installed).and_then(|kit| {
-        let version = format!("cuda-version={}", kit.version.as_ref().ok()?);
+        let cuda = kit.version.clone().ok()?;
+        let mut packages = vec![format!("cuda-version={cuda}"), "cuda-nvcc-impl".to_owned()];
         // The math libraries take gigabytes, and torch's wheels usually have their headers.
-        let math = job.site.wheel_includes.is_none().then(|| "cuda-libraries-dev".to_owned());
-        Some((
-            kit.root.clone(),
-            [version, "cuda-nvcc-impl".to_owned()].into_iter().chain(math).collect(),
-        ))
+        packages.extend(job.site.wheel_includes.is_none().then(|| "cuda-libraries-dev".to_owned()));
+        Some(CondaFolder { prefix: kit.root.clone(), packages, cuda: Some(cuda) })
     });
     let gcc = toolchain.cxx.value().filter(|it| !it.is_installed).and_then(|gcc| {
         let major = gcc.identity.as_ref().ok()?.version.major;
-        Some((prefix(job, &format!("gcc-{major}")), vec![format!("gxx={major}")]))
+        let packages = vec![format!("gxx={major}")];
+        Some(CondaFolder { prefix: prefix(job, &format!("gcc-{major}")), packages, cuda: None })
     });
     kit.into_iter().chain(gcc).collect()
 }

@@ -74,8 +74,9 @@ def provide(name):
         if not (stamp.exists() and stamp.read_text() == packages and folder.exists()):
             shutil.rmtree(folder, ignore_errors=True)
             for command in _commands(kind, folder, packages.split()):
-                # conda offers GPU builds only where it believes that there is a driver.
-                env = {**os.environ, "CONDA_OVERRIDE_CUDA": "12.9"}
+                # conda offers GPU builds only where it believes that there is a driver for them.
+                cuda = "13.0" if "cuda-version=13" in packages else "12.9"
+                env = {**os.environ, "CONDA_OVERRIDE_CUDA": cuda}
                 subprocess.run(command, check=True, env=env)
             stamp.write_text(packages)
     return folder

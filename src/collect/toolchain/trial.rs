@@ -123,7 +123,8 @@ impl Trial<'_> {
         }
         command.args(torch.flat_map(|it| &it.nvcc_flags)).args(["--compiler-options", "-fPIC"]);
         let host = self.finder.how.host_variable.as_deref().unwrap_or("CC");
-        let host = self.variables.get(host).map(String::as_str);
+        let as_set = || Some(self.finder.variables.first_set(&[host])?.1);
+        let host = self.variables.get(host).map(String::as_str).or_else(as_set);
         command.args(host.into_iter().flat_map(|it| ["-ccbin", it]));
         // Each target costs a second, and nvcc's own list already says which it knows.
         if let Some(Target::Sass(target) | Target::Ptx(target)) =

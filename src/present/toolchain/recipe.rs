@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::{Judged, subject};
 use crate::assess::toolchain::{Job, Obstacle};
 use crate::model::Os;
-use crate::plan::toolchain::{installs, variables};
+use crate::plan::toolchain::{CondaFolder, installs, variables};
 use crate::present::shell::Shell;
 use crate::tables::source_builds::{self, WheelKey};
 
@@ -64,10 +64,17 @@ fn install_arguments(job: Job<'_>) -> Vec<&str> {
 }
 
 /// The command that makes a folder with these conda packages.
-pub fn create(job: Job, (prefix, packages): &(String, Vec<String>)) -> String {
+pub fn create(job: Job, CondaFolder { prefix, packages, cuda }: &CondaFolder) -> String {
     let options = ["create", "-y", "-p", prefix, "--override-channels", "-c", "conda-forge"];
     let arguments = options.into_iter().chain(packages.iter().map(String::as_str));
-    Shell::of(job.snapshot).program(job.site.conda.unwrap_or("micromamba"), arguments)
+    let shell = Shell::of(job.snapshot);
+    let command = shell.program(job.site.conda.unwrap_or("micromamba"), arguments);
+    // conda refuses a toolkit that is too new for this machine's driver, which is not the one meant.
+    let is_elsewhere = job.snapshot.assumed.gpus || job.snapshot.assumed.driver;
+    match cuda.filter(|_| is_elsewhere) {
+        Some(cuda) => shell.with_variable("CONDA_OVERRIDE_CUDA", &cuda.to_string(), &command),
+        None => command,
+    }
 }
 
 pub fn notes(job: Job, advised: &Judged, has_recipe: bool) -> Vec<String> {
