@@ -1,8 +1,18 @@
 """Golden cases for damaged installs, old systems, run-time compilers, and what is not judged."""
 
-from support.snapshots import ABSENT, library, nvidia, package, symbol_version, torch
+from support.snapshots import (
+    ABSENT,
+    diagnose,
+    known,
+    library,
+    nvidia,
+    package,
+    snapshot,
+    symbol_version,
+    torch,
+)
 
-from .parts import BITSANDBYTES, CODE, RTX_5090, V100, case, extension
+from .parts import BITSANDBYTES, CODE, H100, RTX_5090, V100, case, extension
 
 REMAINS = {"kind": "remains", "path": "/env/site-packages/~orch", "is_all_that_is_left": False}
 CLOSED = {
@@ -16,6 +26,7 @@ APPLE = {"maker": "apple", "name": "Apple M2", "integrated": True}
 IRIS = {"maker": "intel", "name": "Intel integrated graphics", "integrated": True}
 NEWER_JAXLIB = {"kind": "partner", "name": "jaxlib", "specifier": "<=0.9.2", "installed": "0.10.2"}
 NO_FILE = {"installation": {"compile_file": ABSENT}}
+FLASHINFER = package("flashinfer-python", version="0.7.8")
 CUPY_12 = package("cupy-cuda12x", CODE, version="14.2.0", cuda="12.9", **NO_FILE)
 CUPY_13 = package("cupy-cuda13x", library("cub.so", "sm_75 sm_90"), version="14.2.0", cuda="13.0")
 
@@ -27,6 +38,15 @@ def damaged(*damage):
 def old_libstdcxx(provider):
     needs = symbol_version("3.4.32", "3.4.29", "GLIBCXX", provider)
     return case(torch(), extension("ext", installation=needs), python={"prefix": "/env"})
+
+
+def with_tools(*packages, gpu=H100, nvcc=ABSENT, **missing):
+    """A case whose environment has every tool that is not named."""
+    facts = snapshot(torch("2.8.0+cu128"), *packages, nvidia=nvidia(gpu), nvcc=nvcc)
+    found = dict.fromkeys(["c_compiler", "cxx_compiler", "python_headers"], known("/usr"))
+    absent = {name: {"state": "absent", "looked_in": places} for name, places in missing.items()}
+    facts["software"]["tools"] = {**found, "own_nvcc": ABSENT, **absent}
+    return lambda: diagnose(facts)
 
 
 CASES = {
@@ -57,6 +77,10 @@ CASES = {
         package("jaxlib", version="0.10.2"),
         package("jax-cuda12-plugin", CODE, version="0.10.2", cuda="12.9", **NO_FILE),
     ),
+    "Triton without a C compiler": with_tools(package("triton"), c_compiler=["CC", "PATH"]),
+    "vLLM without Python.h": with_tools(extension("vllm"), python_headers=["/usr/include"]),
+    "FlashInfer beside vLLM, without nvcc": with_tools(extension("vllm"), FLASHINFER),
+    "FlashInfer with an old nvcc": with_tools(FLASHINFER, gpu=RTX_5090, nvcc=known("12.4")),
     "a known bad pair": case(
         torch("2.8.0+cu128"),
         extension("xformers", "sm_90 sm_120", version="0.0.32.post2"),

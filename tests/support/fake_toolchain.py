@@ -122,7 +122,7 @@ def builder_files(standard=17, *, cxx11_abi=True):
 
 
 class Workshop:
-    """A machine with gcc 12 and ninja on `PATH`, CUDA 12.4 in `CUDA_HOME`, and torch 2.6 for that."""
+    """A machine with gcc 12 and ninja on `PATH`, CUDA 12.4 in `CUDA_HOME`, and torch for it."""
 
     def __init__(self, environment, folder):
         self.environment, self.home, self.bin = environment, folder / "home", folder / "bin"

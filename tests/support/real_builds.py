@@ -13,8 +13,9 @@ _SETUP = """\
 from setuptools import setup
 from torch.utils.cpp_extension import BuildExtension, CUDAExtension
 
-modules = [CUDAExtension("doubling", {sources!r})]
-setup(name="doubling", ext_modules=modules, cmdclass={{"build_ext": BuildExtension}})
+sources = ["kernel.cu", "module.cpp"]
+modules = [CUDAExtension("doubling", sources, extra_compile_args={"cxx": ["-O0", "-g0"]})]
+setup(name="doubling", ext_modules=modules, cmdclass={"build_ext": BuildExtension})
 """
 _KERNEL = """\
 #include <ATen/core/TensorBase.h>
@@ -23,12 +24,15 @@ _KERNEL = """\
 __global__ void double_each(float* values) { values[threadIdx.x] *= 2; }
 
 void launch(const at::TensorBase& values) {
-  double_each<<<1, values.numel(), 0, c10::cuda::getCurrentCUDAStream()>>>(values.data_ptr<float>());
+  auto stream = c10::cuda::getCurrentCUDAStream();
+  double_each<<<1, values.numel(), 0, stream>>>(values.data_ptr<float>());
 }
 """
-_BINDING = """\
-#include <ATen/cuda/CUDAContextLight.h>
-#include <pybind11/pybind11.h>
+_MODULE = """\
+#include <torch/extension.h>
+#ifdef WITH_MATH_LIBRARIES
+#include <ATen/cuda/CUDAContext.h>
+#endif
 
 void launch(const at::TensorBase& values);
 
@@ -38,10 +42,9 @@ PYBIND11_MODULE(TORCH_EXTENSION_NAME, module) {
 """
 
 
-def write_extension(folder, *, with_binding=True):
-    """Writes a project with a kernel and, if asked, a C++ file that makes it a Python module."""
-    sources = {"kernel.cu": _KERNEL, **({"binding.cpp": _BINDING} if with_binding else {})}
-    write_files(folder, {**sources, "setup.py": _SETUP.format(sources=list(sources))})
+def write_extension(folder, *, with_math_libraries=True):
+    module = ("#define WITH_MATH_LIBRARIES\n" if with_math_libraries else "") + _MODULE
+    write_files(folder, {"kernel.cu": _KERNEL, "module.cpp": module, "setup.py": _SETUP})
 
 
 def copy_of(recipe, folder):
@@ -64,9 +67,9 @@ def ask(python, variables, folder, *arguments):
     return gpucompat_json("can-build", *options, env={**variables, "HOME": folder}, cwd=folder)
 
 
-def compile_kernel(python, variables, folder):
-    """Has torch's own builder compile and link the kernel, with no advice from gpucompat."""
-    write_extension(folder, with_binding=False)
+def build_unaided(python, variables, folder):
+    """Has torch's own builder build the extension, with no advice from gpucompat."""
+    write_extension(folder, with_math_libraries=False)
     variables = {
         **variables,
         "TORCH_CUDA_ARCH_LIST": "8.0",
@@ -98,7 +101,7 @@ def check(torch, cuda, gcc, folder):
     """Asserts that the verdict agrees with the real build. Returns the errors' messages."""
     python, variables = provide(f"torch-{torch}") / "bin" / "python", toolchain(cuda, gcc)
     report = ask(python, variables, folder)
-    real = compile_kernel(python, variables, folder)
+    real = build_unaided(python, variables, folder)
     errors = [it["message"] for it in report["findings"] if it["severity"] == "error"]
     assert report["verdict"] == ("fails" if real.returncode else "runs"), (errors, real.stderr)
     return errors

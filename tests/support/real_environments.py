@@ -175,6 +175,9 @@ def _make(case, folder):
         # Each fix that reinstalls would leave another gigabyte in uv's cache.
         "UV_NO_CACHE": "1",
     }
+    if case.recipe == "vllm":
+        # Its FlashInfer compiles with the machine's toolkit.
+        variables["CUDA_HOME"] = str(next(provide("cuda-13.4").glob("lib/*/*/nvidia/cu13")))
     if case.hosted:
         variables["COLAB_RELEASE_TAG"] = "release"
     if case.beside:

@@ -32,8 +32,9 @@ class Case:
 
 CASES = [
     Case("uv.lock", "torch==2.5.1 torchvision==0.20.1", in_ci=True),
-    Case("pylock.toml", "torch==2.16.0", in_ci=True),
-    Case("requirements.txt", "ctranslate2==4.9.4", in_ci=True),
+    Case("requirements.txt", "torch==2.16.0", in_ci=True),
+    # uv caches a pylock.toml's wheels apart from the index's, so CI's case is a small one.
+    Case("pylock.toml", "ctranslate2==4.9.4", in_ci=True),
     Case("uv.lock", "torch==2.8.0 bitsandbytes==0.48.1 transformers"),
     Case("requirements.txt", "torch==2.8.0 xformers==0.0.32.post2 torchaudio==2.8.0"),
     Case("pylock.toml", "torch==2.5.1 bitsandbytes==0.45.0 sentence-transformers==3.3.1"),

@@ -14,7 +14,7 @@ use crate::assess::{
     toolchain::{Job, Obstacle, Prediction, Scope},
 };
 use crate::model::{
-    Code, Finding, LaunchOutcome, LayerStatus, Report, Severity, Verdict,
+    Code, Finding, LaunchOutcome, LayerStatus, Report, Severity, Vendor, Verdict,
     build_report::{Build, BuildReport},
     group_alike,
     toolchain::{StageResult, Toolchain, TrialBuild},
@@ -143,11 +143,12 @@ fn finding(job: Job, current: &Judged, better: Option<&Judged>, obstacle: &Obsta
 
 /// "flash-attn 2.8.3", or "a CUDA extension".
 fn subject(job: Job) -> String {
+    let language = if job.vendor() == Vendor::Nvidia { "CUDA" } else { "HIP" };
     match (&job.request.name, &job.request.version) {
         (Some(name), Some(version)) => format!("{name} {version}"),
         (Some(name), None) => name.clone(),
-        (None, _) if job.row().uses_torch => format!("a {} extension", job.vendor().platform()),
-        (None, _) => format!("plain {} code", job.vendor().platform()),
+        (None, _) if job.row().uses_torch => format!("a {language} extension"),
+        (None, _) => format!("plain {language} code"),
     }
 }
 
