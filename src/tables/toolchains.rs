@@ -28,7 +28,7 @@ pub struct GlibcClash {
 }
 
 #[derive(Deserialize)]
-struct Standard {
+struct Language {
     standard: u32,
     oldest_gcc: u32,
     /// The first torch whose headers need it.
@@ -40,7 +40,7 @@ struct Table {
     conda_toolkits: Vec<CondaToolkit>,
     gcc: Vec<Gcc>,
     glibc_clashes: Vec<GlibcClash>,
-    standards: Vec<Standard>,
+    standards: Vec<Language>,
 }
 
 static TABLE: LazyLock<Table> = super::table!("toolchains");

@@ -60,9 +60,9 @@ fn other_toolchain(job: Job, current: &Judged, better: &Judged) -> Fix {
     if let Some((kit, Ok(version))) = kit.map(|it| (it, &it.version)) {
         let name = format!("{} {version}", kit_program(job));
         if kit.is_installed {
-            used.push(format!("{name} in {}", kit.root))
+            used.push(format!("{name} in {}", kit.root));
         } else {
-            installed.push(name)
+            installed.push(name);
         }
     }
     if let Some((cxx, Ok(found))) =
