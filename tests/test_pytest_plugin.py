@@ -1,6 +1,7 @@
 """The pytest plugin, each run in a process of its own over a fake driver."""
 
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -74,6 +75,39 @@ def test_a_skip_names_the_gpu_and_the_cause(run):
             "*no-such is not installed",
         ]
     )
+
+
+def test_features_and_architectures_choose_among_both_vendors(run):
+    cases = {
+        "features=['bf16', 'fp8'], max_arch='sm_90'": "sm_90",
+        "features='FP8'": "sm_90 sm_103 sm_120 gfx942",
+        "features='flash-attention-4'": "sm_90 sm_103",
+        "arch='sm_90a'": "sm_90",
+        "arch=['8.0', 'sm_100', 'gfx942']": "sm_80 gfx942",
+        "arch=['sm_100f', 'gfx11-generic']": "sm_103 gfx1100",
+        "min_arch=['sm_90', 'gfx942'], max_arch='sm_103'": "sm_90 sm_103 gfx942 gfx1100",
+    }
+    source = "".join(f"@needs({c})\ndef test_{n}(each_gpu): pass\n" for n, c in enumerate(cases))
+    nvidia = fake_nvidia(gpus=["A100", "H100", ("B300", 10, 3), "RTX 5090"])
+    result = run(source, env=together(nvidia, fake_hip(["gfx942", "gfx1100"])))
+    for n, (case, expected) in enumerate(cases.items()):
+        passed = re.findall(rf"test_{n}\[gpu\d-(\w+)\] PASSED", result.stdout.str())
+        assert passed == expected.split(), case
+    for reason in [
+        "sm_80): the test needs fp8, which the GPU lacks",
+        "sm_103): the test needs sm_90 or older",
+        "sm_120): cannot tell whether the GPU has flash-attention-4, which the test needs",
+        "sm_120): the test needs sm_100f or gfx11-generic",
+    ]:
+        assert reason in result.stdout.str()
+
+
+def test_the_limited_reporter_skips_what_it_cannot_tell(run, tmp_path):
+    source = marked("arch='sm_100a', max_arch='10.0'", "features='bf16'", "arch='sm_100f'")
+    env = {**fake_nvidia(gpus=["B200"]), **without_extension(tmp_path / "pure")}
+    result = run(source, env=env)
+    assert outcomes(result) == ["PASSED", "SKIPPED", "SKIPPED"]
+    result.stdout.fnmatch_lines(["*cannot tell whether the GPU has bf16*", "*sm_100f*cannot tell*"])
 
 
 def test_the_fixtures_follow_every_marker_of_the_test(run):
@@ -163,6 +197,13 @@ def test_a_mistyped_argument_is_an_error_even_with_no_gpu(run):
         "min_arch=80",
         "min_arch=['sm_80', 'sm_90']",
         "min_arch='sm_80', vendor='amd'",
+        "max_arch='sm_90a'",
+        "min_arch='sm_90', max_arch='sm_80'",
+        "arch='hopper'",
+        "arch='sm_80a'",
+        "arch='gfx942', min_arch='sm_80'",
+        "features='fp9'",
+        "features=[['bf16']]",
         "vendor='intel'",
         "count=0",
         "count=True",
@@ -175,6 +216,7 @@ def test_a_mistyped_argument_is_an_error_even_with_no_gpu(run):
     result = run(marked(*mistakes), env=fake_nvidia(gpus=[]))
     result.assert_outcomes(errors=len(mistakes))
     result.stdout.fnmatch_lines(["*there is no argument min_arhc; did you mean min_arch?"])
+    result.stdout.fnmatch_lines(["*there is no feature 'fp9' (did you mean fp8?); use bf16, *"])
 
 
 @pytest.mark.parametrize(("options", "processes"), [((), 1), (("-n", "2"), 2)])

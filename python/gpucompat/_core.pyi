@@ -26,6 +26,7 @@ __all__ = [
     "definition_text",
     "diagnose",
     "diagnose_saved",
+    "feature_names",
     "glossary_names",
     "glossary_pages",
     "has_gpu_package",
@@ -52,6 +53,7 @@ __all__ = [
     "resolve_cuda",
     "save_snapshot",
     "serve_probe",
+    "supports_feature",
     "warp_size",
     "with_software",
     "without_credentials",
@@ -201,6 +203,8 @@ class Children:
 def serve_probe(job: str, write: Callable[[bytes], object]) -> None: ...
 def probe_document(snapshot: str) -> str: ...
 def probe_text(document: str, colour: bool) -> str: ...
+def feature_names() -> list[str]: ...
+def supports_feature(arch: str, name: str) -> bool | None: ...
 def hip_library_names(platform: str | None) -> list[str]: ...
 
 # Launching.

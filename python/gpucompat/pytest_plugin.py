@@ -83,8 +83,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers",
-        "gpucompat(min_arch, packages, vendor, count, min_memory, binary): "
-        "skip the test unless a GPU meets all of these",
+        "gpucompat(min_arch, max_arch, arch, features, packages, vendor, count, min_memory, "
+        "binary): skip the test unless a GPU meets all of these",
     )
     config.pluginmanager.register(_Header(), "gpucompat-header")
 

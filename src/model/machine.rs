@@ -309,6 +309,24 @@ impl Device {
     }
 }
 
+/// A GPU as reports and probes list it. A snapshot holds a bare [`Device`], since features come
+/// from a table and are not observed.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ListedDevice {
+    #[serde(flatten)]
+    pub device: Device,
+    /// The features that the GPU is known to have. `None` if the document's writer did not say.
+    pub features: Option<Vec<String>>,
+}
+
+impl std::ops::Deref for ListedDevice {
+    type Target = Device;
+
+    fn deref(&self) -> &Device {
+        &self.device
+    }
+}
+
 /// Groups GPUs of one model, in the order of the first of each.
 pub fn group_alike<'a>(gpus: impl IntoIterator<Item = &'a Device>) -> Vec<Vec<&'a Device>> {
     let mut groups: Vec<Vec<&Device>> = Vec::new();

@@ -5,7 +5,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Device, DriverApi, Finding, Layer, NamedEnvironment, TestLaunch, Toolkit, Vendor,
+    DriverApi, Finding, Layer, ListedDevice, NamedEnvironment, TestLaunch, Toolkit, Vendor,
     prospect::Change, trial::Trial,
 };
 
@@ -35,7 +35,7 @@ pub struct Report {
     pub environment: Option<NamedEnvironment>,
     pub layers: Vec<LayerReport>,
     pub cuda_versions: CudaVersions,
-    pub devices: Vec<Device>,
+    pub devices: Vec<ListedDevice>,
     pub packages: Vec<PackageReport>,
     pub findings: Vec<Finding>,
     /// The results of the test kernel.

@@ -4,6 +4,7 @@ use super::{doubts, findings, headline, layers, packages, words::Words};
 use crate::assess::{Assessment, Problem};
 use crate::model::{CudaVersions, Report, SCHEMA, Verdict};
 use crate::plan::Planned;
+use crate::tables::features;
 
 /// A problem's message alone.
 pub fn message(assessment: &Assessment, problem: &Problem) -> String {
@@ -35,7 +36,7 @@ pub fn report(assessment: &Assessment, planned: &[Planned]) -> Report {
             nvcc: machine.host.nvcc.value().copied(),
             torch: case.torch().and_then(|torch| torch.cuda.value().copied()),
         },
-        devices: machine.gpus().cloned().collect(),
+        devices: machine.gpus().map(features::listed).collect(),
         packages: assessment
             .packages
             .iter()

@@ -1,6 +1,6 @@
 //! Python bindings for probing. [`Children`] starts the child processes and collects their results,
-//! and `serve_probe` runs in each child. The other functions format a result or name HIP's
-//! libraries.
+//! and `serve_probe` runs in each child. The other functions format a result, name HIP's
+//! libraries or look up a GPU's features.
 
 use std::{ffi::OsString, path::PathBuf, sync::Mutex, time::Duration};
 
@@ -12,6 +12,7 @@ use crate::{
     driver::{hip_search, os},
     model::{Os, Snapshot},
     render::{self, style::Style},
+    tables::features,
 };
 
 /// The cap on a timeout, low enough that adding it to any clock cannot overflow.
@@ -94,10 +95,22 @@ fn hip_library_names(platform: Option<&str>) -> PyResult<Vec<&'static str>> {
     Ok(hip_search::library_names(os).to_vec())
 }
 
+#[pyfunction]
+fn feature_names() -> Vec<&'static str> {
+    features::all().iter().map(|feature| feature.name.as_str()).collect()
+}
+
+#[pyfunction]
+fn supports_feature(arch: &str, name: &str) -> Option<bool> {
+    features::supports(&arch.parse().ok()?, name)
+}
+
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<Children>()?;
     module.add_function(wrap_pyfunction!(serve_probe, module)?)?;
     module.add_function(wrap_pyfunction!(probe_document, module)?)?;
     module.add_function(wrap_pyfunction!(probe_text, module)?)?;
+    module.add_function(wrap_pyfunction!(feature_names, module)?)?;
+    module.add_function(wrap_pyfunction!(supports_feature, module)?)?;
     module.add_function(wrap_pyfunction!(hip_library_names, module)?)
 }

@@ -79,7 +79,7 @@ impl<'a> Matrix<'a> {
             let text = format!("{}{basis}: {}", verdict_word(found.verdict), found.detail);
             Some((found.verdict, text))
         };
-        let mut groups = group_alike(&report.devices);
+        let mut groups = group_alike(report.devices.iter().map(|listed| &listed.device));
         groups.retain(|alike| {
             report.packages.iter().any(|package| cell(package, alike[0]).is_some())
         });

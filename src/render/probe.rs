@@ -4,7 +4,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::style::{Paint, Style, plain, wrap};
-use crate::model::{Device, Fact, Interruption, Machine, Os, Stack, Vendor};
+use crate::model::{Device, Fact, Interruption, ListedDevice, Machine, Os, Stack, Vendor};
+use crate::tables::features::listed;
 
 const LABEL_WIDTH: usize = 12;
 
@@ -12,9 +13,9 @@ const LABEL_WIDTH: usize = 12;
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Probe {
     pub schema: u32,
-    pub devices: Vec<Device>,
+    pub devices: Vec<ListedDevice>,
     /// GPUs that are attached, but that a program would not see.
-    pub unavailable: Vec<Device>,
+    pub unavailable: Vec<ListedDevice>,
     pub nvidia: Driver,
     pub amd: Driver,
 }
@@ -48,8 +49,8 @@ impl Probe {
         let nvidia = &machine.nvidia;
         Self {
             schema: 1,
-            devices: stacks.iter().flat_map(|stack| stack.devices.items()).cloned().collect(),
-            unavailable: stacks.iter().flat_map(|stack| unavailable(stack)).cloned().collect(),
+            devices: stacks.iter().flat_map(|stack| stack.devices.items()).map(listed).collect(),
+            unavailable: stacks.iter().flat_map(|stack| unavailable(stack)).map(listed).collect(),
             nvidia: Driver {
                 version: nvidia.api.value().map(ToString::to_string),
                 release: nvidia.release.value().map(ToString::to_string),

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from .._explain.report import Report
 from .._probe import Probe
-from . import render, report, software, stand_in, what_if
+from . import render, report, software, stand_in, tables, what_if
 from .facts import Machine, Software, Stack
 from .judgement import describe_driver, describe_gpu
 from .probing import Children
@@ -15,6 +15,7 @@ __all__ = [
     "check_what_if",
     "collect_software",
     "diagnose",
+    "feature_names",
     "has_gpu_package",
     "probe_document",
     "probe_html",
@@ -22,6 +23,7 @@ __all__ = [
     "render_page",
     "render_report",
     "report_html",
+    "supports_feature",
     "with_software",
 ]
 
@@ -100,6 +102,15 @@ def probe_document(snapshot: str) -> str:
         "amd": driver(machine.amd),
     }
     return json.dumps(document)
+
+
+def feature_names() -> list[str]:
+    return [row["name"] for row in tables.rows("features", "features")]
+
+
+def supports_feature(arch: str, name: str) -> bool | None:
+    """Always unknown: only the engine judges features."""
+    return None
 
 
 def probe_text(document: str, colour: bool) -> str:

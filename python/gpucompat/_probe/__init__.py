@@ -4,7 +4,7 @@ It returns a `Probe`, which has a `Device` for each GPU and a `Driver` for each 
 """
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from .. import _core, _machine
@@ -27,6 +27,22 @@ class Device(Record):
     bus_id: str | None = None
     integrated: bool = False
     mig: bool = False
+    features: list[str] | None = field(default=None, compare=False)
+    """The features that it is known to have, or None if they were not looked up."""
+
+    @property
+    def capability(self) -> tuple[int, int] | None:
+        """An NVIDIA GPU's compute capability, such as (9, 0). It is None for an AMD GPU."""
+        return divmod(int(self.arch.removeprefix("sm_")), 10) if self.vendor == "nvidia" else None
+
+    def supports(self, feature: str) -> bool | None:
+        """Whether the GPU has a feature such as "fp8", or None if that is not known.
+
+        It raises `UsageError` for a name that is no feature's.
+        """
+        from .features import feature_name
+
+        return _core.supports_feature(self.arch, feature_name(feature))
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,11 @@ from typing import Any
 
 from .._errors import UsageError
 from .._probe import Device
+from .._probe.features import feature_name
+from .architectures import Architectures
 
-_ARGUMENTS = ("min_arch", "packages", "vendor", "count", "min_memory", "binary")
+_ARCH_ARGUMENTS = ("min_arch", "max_arch", "arch")
+_ARGUMENTS = (*_ARCH_ARGUMENTS, "features", "packages", "vendor", "count", "min_memory", "binary")
 _VENDORS = {"nvidia": "NVIDIA", "amd": "AMD"}
 _UNITS = {"mb": 10**6, "gb": 10**9, "tb": 10**12, "mib": 2**20, "gib": 2**30, "tib": 2**40}
 
@@ -19,8 +22,8 @@ _UNITS = {"mb": 10**6, "gb": 10**9, "tb": 10**12, "mib": 2**20, "gib": 2**30, "t
 @dataclass(frozen=True)
 class Requirement:
     vendors: tuple[str, ...]
-    min_arch: Mapping[str, str]
-    """The oldest accepted architecture of each vendor."""
+    architectures: Architectures
+    features: tuple[str, ...]
     min_memory: int
     count: int
     packages: tuple[str, ...]
@@ -38,10 +41,11 @@ class Requirement:
                 close = difflib.get_close_matches(name, _ARGUMENTS, n=1)
                 hint = f"did you mean {close[0]}?" if close else f"use {', '.join(_ARGUMENTS)}"
                 raise UsageError(f"there is no argument {name}; {hint}")
-        min_arch = _min_arch(named.get("min_arch"))
+        architectures = Architectures.parse(*(_as_list(named.get(key)) for key in _ARCH_ARGUMENTS))
         return cls(
-            vendors=_vendors(named.get("vendor"), min_arch),
-            min_arch=min_arch,
+            vendors=_vendors(named.get("vendor"), architectures),
+            architectures=architectures,
+            features=tuple(map(feature_name, _as_list(named.get("features")))),
             min_memory=_bytes(named.get("min_memory")),
             count=_count(named.get("count")),
             packages=tuple(map(_package, _as_list(named.get("packages")))),
@@ -51,9 +55,13 @@ class Requirement:
     def hardware_obstacle(self, gpu: Device) -> str | None:
         if gpu.vendor not in self.vendors:
             return f"the test needs an {_VENDORS[self.vendors[0]]} GPU"
-        oldest = self.min_arch.get(gpu.vendor)
-        if oldest and _arch_order(gpu.arch) < _arch_order(oldest):
-            return f"the test needs {oldest} or newer"
+        if obstacle := self.architectures.obstacle(gpu):
+            return obstacle
+        answers = {name: gpu.supports(name) for name in self.features}
+        if lacking := [name for name, answer in answers.items() if answer is False]:
+            return f"the test needs {' and '.join(lacking)}, which the GPU lacks"
+        if unsure := [name for name, answer in answers.items() if answer is None]:
+            return f"cannot tell whether the GPU has {' or '.join(unsure)}, which the test needs"
         if (gpu.memory or 0) < self.min_memory:
             has = "an unknown amount" if gpu.memory is None else _size(gpu.memory)
             return f"the test needs {_size(self.min_memory)} of memory, and it has {has}"
@@ -70,35 +78,17 @@ def _as_list(value: Any) -> list[Any]:
     return [] if value is None else list(value) if isinstance(value, list | tuple) else [value]
 
 
-def _arch_order(arch: str) -> tuple[int, int]:
-    """A sort key. AMD's last two digits are hexadecimal, so gfx908 < gfx90a < gfx942."""
-    if arch.startswith("sm_"):
-        return divmod(int(arch[3:]), 10)
-    digits = arch.partition(":")[0][3:]
-    return int(digits[:-2]), int(digits[-2:], 16)
-
-
-def _min_arch(value: Any) -> dict[str, str]:
-    by_vendor = {}
-    for given in _as_list(value):
-        arch = re.sub(r"^([1-9][0-9]?)\.([0-9])$", r"sm_\1\2", str(given).lower())
-        if not re.fullmatch(r"sm_([1-9][0-9]|[12][0-9]{2})|gfx[0-9]{1,2}[0-9a-f]{2}", arch):
-            raise UsageError(f'min_arch must be like "sm_80", "8.0" or "gfx90a", not {given!r}')
-        vendor = "amd" if arch.startswith("gfx") else "nvidia"
-        if vendor in by_vendor:
-            raise UsageError(f"min_arch takes one architecture for each vendor, not {value!r}")
-        by_vendor[vendor] = arch
-    return by_vendor
-
-
-def _vendors(value: Any, min_arch: Mapping[str, str]) -> tuple[str, ...]:
+def _vendors(value: Any, architectures: Architectures) -> tuple[str, ...]:
+    allowed = tuple(filter(architectures.allows, _VENDORS))
+    if not allowed:
+        raise UsageError("arch is of one vendor, and min_arch or max_arch of the other")
     if value is None:
-        return tuple(min_arch or _VENDORS)
+        return allowed
     vendor = str(value).lower()
     if vendor not in _VENDORS:
         raise UsageError(f'vendor must be "nvidia" or "amd", not {value!r}')
-    if min_arch and vendor not in min_arch:
-        raise UsageError(f"min_arch names no architecture of vendor {value!r}")
+    if vendor not in allowed:
+        raise UsageError(f"the marker names no architecture of vendor {value!r}")
     return (vendor,)
 
 

@@ -54,6 +54,6 @@ fn is_installed_and_runs(assessment: &Assessment, judged: &JudgedPackage, gpu: &
 }
 
 fn features_where(gpu: &Device, is_supported: bool) -> Vec<&'static Feature> {
-    let all = features::all().iter();
+    let all = features::all().iter().filter(|feature| feature.in_reports);
     all.filter(|feature| feature.supports(&gpu.arch) == Some(is_supported)).collect()
 }

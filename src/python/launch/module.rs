@@ -9,6 +9,7 @@ use super::{DetachOnDrop, buffer::DeviceBuffer, errors::blame, kernel::Kernel};
 use crate::{
     launch::{self, Content, Source, Where},
     python::{from_json, to_json},
+    tables::features,
 };
 
 /// The kernels that `load` found for one GPU.
@@ -67,7 +68,8 @@ impl Module {
     /// The GPU that the module is loaded on.
     #[getter]
     fn device<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        let fields = py.import("json")?.call_method1("loads", (to_json(&self.0.gpu.device),))?;
+        let listed = to_json(&features::listed(&self.0.gpu.device));
+        let fields = py.import("json")?.call_method1("loads", (listed,))?;
         py.import("gpucompat._probe")?.getattr("Device")?.call_method1("from_dict", (fields,))
     }
 
