@@ -190,6 +190,8 @@ print(_machine.start(timeout={3 if check == "hang" else 30}, search_paths=[], la
 @pytest.mark.parametrize("gpu", ["A100", "RTX 5090"])
 def test_the_hardware_suite_passes_over_the_fake_where_that_needs_no_fat_binary(gpu):
     chosen = "not (fat or highest or inexact or smi or torch or cupy or jax or trials)"
+    if gpu == "A100":
+        chosen += " and not (cost and cluster)"
     command = ["-m", "pytest", "-q", "-p", "no:cacheprovider", TESTS / "hardware", "-k", chosen]
     result = run_python(*command, env=fake_nvidia(gpus=[gpu]))
     assert result.returncode == 0, result.stdout

@@ -1,6 +1,5 @@
 """`load`: which image is chosen, and what is said when none is."""
 
-import json
 import pickle
 import shutil
 
@@ -9,6 +8,7 @@ import pytest
 
 import gpucompat
 from support.fake_gpu import BINARIES, on_fake_gpu, state
+from support.triton_metadata import write_triton
 
 HEADER = ".version 7.0\n.target sm_70\n.address_size 64\n"
 
@@ -149,16 +149,6 @@ def test_a_driver_that_does_not_start_gives_its_own_error():
     assert (caught.value.call, caught.value.code) == ("cuInit", 802)
 
 
-def write_triton(folder, **metadata):
-    pointers = ", ".join(f".param .u64 .ptr p{n}" for n in range(3))
-    folder.mkdir()
-    (folder / "k.ptx").write_text(f"{HEADER}.entry k({pointers}) {{ ret; }}")
-    fields = {"name": "k", "num_warps": 2, "shared": 60000, "hash": folder.name}
-    scratch = {"global_scratch_size": 128, "profile_scratch_size": 0}
-    (folder / "k.json").write_text(json.dumps({**fields, **scratch, **metadata}))
-    return folder
-
-
 @on_fake_gpu("A100")
 def test_tritons_metadata_gives_the_block_the_shared_memory_and_the_scratch(tmp_path):
     kernel = gpucompat.load(write_triton(tmp_path / "a")).kernel("k")
@@ -168,8 +158,7 @@ def test_tritons_metadata_gives_the_block_the_shared_memory_and_the_scratch(tmp_
     assert [bool(word) for word in last.words()] == [True, True, False]
     with pytest.raises(gpucompat.UsageError, match="compiled for a block"):
         kernel.launch(grid=3, num_warps=4, args=[7])
-    with pytest.raises(gpucompat.UsageError, match="cluster"):
-        gpucompat.load(write_triton(tmp_path / "b", num_ctas=2)).kernel("k")
+    write_triton(tmp_path / "b")
     with pytest.raises(gpucompat.UsageError, match="different builds of k"):
         gpucompat.load(tmp_path).kernel("k")
     with pytest.raises(gpucompat.SourceError, match=r"k\.json is not Triton's metadata"):

@@ -21,6 +21,7 @@ TABLES = {
         "conda_builds",
         "gpu_names",
         "gpu_packages",
+        "kernel_types",
         "torch_builds",
     ]
 }

@@ -9,9 +9,11 @@ use std::{
 use super::{
     LoadError,
     cuda::{Attribute, Cuda},
+    launch_config::{Config, with_config},
     library::{functions, text_in},
     runtime::{
-        Handle, Limits, POINTER_DEVICE_ORDINAL, Result, Runtime, Shape, Stream, read_output,
+        EVENT_WITHOUT_TIMING, Handle, Limits, POINTER_DEVICE_ORDINAL, Result, Runtime, Shape,
+        Stream, read_output,
     },
 };
 use crate::{fit::Loader, model::Device};
@@ -19,6 +21,11 @@ use crate::{fit::Loader, model::Device};
 const JIT_ERROR_LOG: u32 = 5;
 const JIT_ERROR_LOG_BYTES: u32 = 6;
 const FUNCTION_MAX_DYNAMIC_SHARED: u32 = 8;
+/// Y and Z follow it.
+const FUNCTION_CLUSTER_X: u32 = 11;
+const FUNCTION_ALLOW_LARGE_CLUSTER: u32 = 14;
+/// A larger cluster needs an opt-in, and works on only some GPUs.
+const PORTABLE_CLUSTER_BLOCKS: u32 = 8;
 
 functions!(Cuda.compute: Compute {
     fn cuDevicePrimaryCtxRetain(context: *mut Handle, device: i32);
@@ -40,6 +47,21 @@ functions!(Cuda.compute: Compute {
         function: Handle, grid_x: u32, grid_y: u32, grid_z: u32, x: u32, y: u32, z: u32,
         shared: u32, stream: usize, parameters: *const *const c_void, extra: *const c_void,
     );
+    fn cuLaunchCooperativeKernel(
+        function: Handle, grid_x: u32, grid_y: u32, grid_z: u32, x: u32, y: u32, z: u32,
+        shared: u32, stream: usize, parameters: *const *const c_void,
+    );
+    fn cuLaunchKernelEx(
+        config: *const Config, function: Handle, parameters: *const *const c_void,
+        extra: *const c_void,
+    );
+    fn cuStreamIsCapturing(stream: usize, status: *mut u32);
+    fn cuEventCreate(event: *mut Handle, flags: u32);
+    fn cuEventRecord(event: Handle, stream: usize);
+    fn cuStreamWaitEvent(stream: usize, event: Handle, flags: u32);
+    fn cuEventDestroy_v2(event: Handle);
+    fn cuMemAllocAsync(address: *mut u64, bytes: usize, stream: usize);
+    fn cuMemFreeAsync(address: u64, stream: usize);
     fn cuMemAlloc_v2(address: *mut u64, bytes: usize);
     fn cuMemFree_v2(address: u64);
     fn cuMemsetD8_v2(address: u64, value: u8, bytes: usize);
@@ -135,18 +157,40 @@ impl Runtime for Cuda {
         unsafe { self.cuFuncSetAttribute(function, FUNCTION_MAX_DYNAMIC_SHARED, bytes) }
     }
 
+    unsafe fn required_cluster(&self, function: Handle) -> Option<[u32; 3]> {
+        let size = |axis| {
+            // SAFETY: the function is live.
+            let size = unsafe { self.function_attribute(function, FUNCTION_CLUSTER_X + axis) };
+            // A driver from before clusters refuses the attribute.
+            size.ok().filter(|&size| size > 0)
+        };
+        Some([size(0)?, size(1)?, size(2)?])
+    }
+
     unsafe fn launch(
         &self,
         function: Handle,
         shape: &Shape,
-        Stream(stream): Stream,
-        parameters: *const *const c_void,
+        stream: Stream,
+        values: *const *const c_void,
     ) -> Result {
-        let Shape { grid: [gx, gy, gz], block: [x, y, z], shared } = *shape;
+        let Shape { grid: [gx, gy, gz], block: [x, y, z], shared, .. } = *shape;
         let extra = ptr::null();
         // SAFETY: the handles are live, and the parameters are the function's.
         unsafe {
-            self.cuLaunchKernel(function, gx, gy, gz, x, y, z, shared, stream, parameters, extra)
+            match shape.cluster {
+                Some(cluster) => with_config(shape, cluster, stream, |config| {
+                    if cluster.into_iter().fold(1, u32::saturating_mul) > PORTABLE_CLUSTER_BLOCKS {
+                        self.cuFuncSetAttribute(function, FUNCTION_ALLOW_LARGE_CLUSTER, 1)?;
+                    }
+                    self.cuLaunchKernelEx(config, function, values, extra)
+                }),
+                None if shape.is_cooperative => self.cuLaunchCooperativeKernel(
+                    function, gx, gy, gz, x, y, z, shared, stream.0, values,
+                ),
+                None => self
+                    .cuLaunchKernel(function, gx, gy, gz, x, y, z, shared, stream.0, values, extra),
+            }
         }
     }
 
@@ -158,6 +202,41 @@ impl Runtime for Cuda {
     fn wait_for_device(&self) -> Result {
         // SAFETY: takes no argument.
         unsafe { self.cuCtxSynchronize() }
+    }
+
+    unsafe fn is_capturing(&self, stream: Stream) -> Result<bool> {
+        // SAFETY: the stream is live; writes one int.
+        Ok(read_output(|status| unsafe { self.cuStreamIsCapturing(stream.0, status) })? != 0)
+    }
+
+    fn create_event(&self) -> Result<Handle> {
+        // SAFETY: writes one handle.
+        read_output(|event| unsafe { self.cuEventCreate(event, EVENT_WITHOUT_TIMING) })
+    }
+
+    unsafe fn record_event(&self, event: Handle, stream: Stream) -> Result {
+        // SAFETY: both are live.
+        unsafe { self.cuEventRecord(event, stream.0) }
+    }
+
+    unsafe fn wait_for_event(&self, stream: Stream, event: Handle) -> Result {
+        // SAFETY: both are live.
+        unsafe { self.cuStreamWaitEvent(stream.0, event, 0) }
+    }
+
+    unsafe fn destroy_event(&self, event: Handle) -> Result {
+        // SAFETY: the event is live.
+        unsafe { self.cuEventDestroy_v2(event) }
+    }
+
+    unsafe fn allocate_on(&self, stream: Stream, bytes: usize) -> Result<u64> {
+        // SAFETY: the stream is live; writes one address.
+        read_output(|address| unsafe { self.cuMemAllocAsync(address, bytes, stream.0) })
+    }
+
+    unsafe fn free_on(&self, stream: Stream, address: u64) -> Result {
+        // SAFETY: the stream and the allocation are live.
+        unsafe { self.cuMemFreeAsync(address, stream.0) }
     }
 
     fn allocate(&self, bytes: usize) -> Result<u64> {

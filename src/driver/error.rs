@@ -69,6 +69,11 @@ impl DriverError {
     pub fn code(&self) -> Option<u32> {
         self.status().map(|status| status.code)
     }
+
+    /// True if this driver or device lacks the call. CUDA and HIP use the same number.
+    pub fn is_unsupported(&self) -> bool {
+        matches!(self, Self::NoSymbol(_)) || self.code() == Some(801)
+    }
 }
 
 struct Explained<'a>(&'a Status, Option<&'a str>);

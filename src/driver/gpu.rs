@@ -131,7 +131,7 @@ impl Gpu {
         Ok(work())
     }
 
-    fn call<T>(&self, call: impl FnOnce(&dyn Runtime) -> Result<T>) -> Result<T> {
+    pub(super) fn call<T>(&self, call: impl FnOnce(&dyn Runtime) -> Result<T>) -> Result<T> {
         self.while_current(|| call(self.runtime))?
     }
 
@@ -141,11 +141,6 @@ impl Gpu {
 
     pub fn wait(&self) -> Result {
         self.call(|runtime| runtime.wait_for_device())
-    }
-
-    pub fn wait_for(&self, stream: Stream) -> Result {
-        // SAFETY: the stream is trusted, as the top of this file says.
-        self.call(|runtime| unsafe { runtime.wait_for_stream(stream) })
     }
 
     /// The index of the device that holds `address`.
@@ -185,7 +180,7 @@ pub struct Memory {
 }
 
 impl Memory {
-    pub fn gpu(&self) -> &Gpu {
+    pub fn gpu(&self) -> &Arc<Gpu> {
         &self.gpu
     }
 
@@ -255,6 +250,7 @@ impl Module {
             Ok(Function {
                 max_threads: runtime.function_attribute(handle, FUNCTION_MAX_THREADS)?,
                 static_shared: runtime.function_attribute(handle, FUNCTION_STATIC_SHARED)?,
+                required_cluster: runtime.required_cluster(handle),
                 has_all_shared: AtomicBool::new(false),
                 module: self.clone(),
                 handle,
@@ -279,6 +275,7 @@ pub struct Function {
     /// The most threads in a block, given the kernel's register use and launch bound.
     pub max_threads: u32,
     pub static_shared: u32,
+    pub required_cluster: Option<[u32; 3]>,
     has_all_shared: AtomicBool,
 }
 

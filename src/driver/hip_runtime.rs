@@ -8,9 +8,11 @@ use std::{
 use super::{
     LoadError,
     hip::Hip,
+    launch_config::{Config, with_config},
     library::functions,
     runtime::{
-        Handle, Limits, POINTER_DEVICE_ORDINAL, Result, Runtime, Shape, Stream, read_output,
+        EVENT_WITHOUT_TIMING, Handle, Limits, POINTER_DEVICE_ORDINAL, Result, Runtime, Shape,
+        Stream, read_output,
     },
 };
 use crate::{fit::Loader, model::Device};
@@ -35,6 +37,21 @@ functions!(Hip.compute: Compute {
         function: Handle, grid_x: u32, grid_y: u32, grid_z: u32, x: u32, y: u32, z: u32,
         shared: u32, stream: usize, parameters: *const *const c_void, extra: *const c_void,
     );
+    fn hipModuleLaunchCooperativeKernel(
+        function: Handle, grid_x: u32, grid_y: u32, grid_z: u32, x: u32, y: u32, z: u32,
+        shared: u32, stream: usize, parameters: *const *const c_void,
+    );
+    fn hipDrvLaunchKernelEx(
+        config: *const Config, function: Handle, parameters: *const *const c_void,
+        extra: *const c_void,
+    );
+    fn hipStreamIsCapturing(stream: usize, status: *mut u32);
+    fn hipEventCreateWithFlags(event: *mut Handle, flags: u32);
+    fn hipEventRecord(event: Handle, stream: usize);
+    fn hipStreamWaitEvent(stream: usize, event: Handle, flags: u32);
+    fn hipEventDestroy(event: Handle);
+    fn hipMallocAsync(address: *mut u64, bytes: usize, stream: usize);
+    fn hipFreeAsync(address: u64, stream: usize);
     fn hipMalloc(address: *mut u64, bytes: usize);
     fn hipFree(address: u64);
     fn hipMemsetD8(address: u64, value: u8, bytes: usize);
@@ -127,18 +144,33 @@ impl Runtime for Hip {
         Ok(())
     }
 
+    /// HIP has no such attribute.
+    unsafe fn required_cluster(&self, _function: Handle) -> Option<[u32; 3]> {
+        None
+    }
+
     unsafe fn launch(
         &self,
         function: Handle,
         shape: &Shape,
-        Stream(stream): Stream,
+        stream: Stream,
         values: *const *const c_void,
     ) -> Result {
-        let Shape { grid: [gx, gy, gz], block: [x, y, z], shared } = *shape;
+        let Shape { grid: [gx, gy, gz], block: [x, y, z], shared, .. } = *shape;
         let extra = ptr::null();
         // SAFETY: the handles are live, and the parameters are the function's.
         unsafe {
-            self.hipModuleLaunchKernel(function, gx, gy, gz, x, y, z, shared, stream, values, extra)
+            match shape.cluster {
+                Some(cluster) => with_config(shape, cluster, stream, |config| {
+                    self.hipDrvLaunchKernelEx(config, function, values, extra)
+                }),
+                None if shape.is_cooperative => self.hipModuleLaunchCooperativeKernel(
+                    function, gx, gy, gz, x, y, z, shared, stream.0, values,
+                ),
+                None => self.hipModuleLaunchKernel(
+                    function, gx, gy, gz, x, y, z, shared, stream.0, values, extra,
+                ),
+            }
         }
     }
 
@@ -150,6 +182,41 @@ impl Runtime for Hip {
     fn wait_for_device(&self) -> Result {
         // SAFETY: takes no argument.
         unsafe { self.hipDeviceSynchronize() }
+    }
+
+    unsafe fn is_capturing(&self, stream: Stream) -> Result<bool> {
+        // SAFETY: the stream is live; writes one int.
+        Ok(read_output(|status| unsafe { self.hipStreamIsCapturing(stream.0, status) })? != 0)
+    }
+
+    fn create_event(&self) -> Result<Handle> {
+        // SAFETY: writes one handle.
+        read_output(|event| unsafe { self.hipEventCreateWithFlags(event, EVENT_WITHOUT_TIMING) })
+    }
+
+    unsafe fn record_event(&self, event: Handle, stream: Stream) -> Result {
+        // SAFETY: both are live.
+        unsafe { self.hipEventRecord(event, stream.0) }
+    }
+
+    unsafe fn wait_for_event(&self, stream: Stream, event: Handle) -> Result {
+        // SAFETY: both are live.
+        unsafe { self.hipStreamWaitEvent(stream.0, event, 0) }
+    }
+
+    unsafe fn destroy_event(&self, event: Handle) -> Result {
+        // SAFETY: the event is live.
+        unsafe { self.hipEventDestroy(event) }
+    }
+
+    unsafe fn allocate_on(&self, stream: Stream, bytes: usize) -> Result<u64> {
+        // SAFETY: the stream is live; writes one address.
+        read_output(|address| unsafe { self.hipMallocAsync(address, bytes, stream.0) })
+    }
+
+    unsafe fn free_on(&self, stream: Stream, address: u64) -> Result {
+        // SAFETY: the stream and the allocation are live.
+        unsafe { self.hipFreeAsync(address, stream.0) }
     }
 
     fn allocate(&self, bytes: usize) -> Result<u64> {

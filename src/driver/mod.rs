@@ -11,7 +11,8 @@
 //!   [`Gpu`], which allocates [`Memory`] and loads a [`Module`]. A module's [`Function`] is
 //!   launched with a [`Shape`], a [`Stream`] and [`Parameters`].
 //!
-//! [`os`] and [`dlpack`] are here because they need `unsafe` too.
+//! [`os`] and [`dlpack`] are here because they need `unsafe` too. So are `Exchange` and `Export`,
+//! the two parts of DLPack that handle Python objects.
 //!
 //! ```ignore
 //! let driver = Driver::start(Vendor::Nvidia, &[])?;
@@ -23,22 +24,33 @@
 pub mod cuda;
 mod cuda_runtime;
 pub mod dlpack;
+#[cfg(feature = "python")]
+mod dlpack_exchange;
+#[cfg(feature = "python")]
+mod dlpack_export;
 mod error;
 mod gpu;
 pub mod hip;
 mod hip_properties;
 mod hip_runtime;
 pub mod hip_search;
+mod launch_config;
 mod library;
 pub mod nvml;
 pub mod os;
 mod parameters;
 mod runtime;
+mod streams;
 
+#[cfg(feature = "python")]
+pub use dlpack_exchange::Exchange;
+#[cfg(feature = "python")]
+pub use dlpack_export::Export;
 pub use error::{DriverError, LoadError, OpenError, StartError};
 pub use gpu::{Driver, Function, Gpu, Memory, Module};
 pub use parameters::Parameters;
 pub use runtime::{Limits, Shape, Stream};
+pub use streams::StreamMemory;
 
 /// CUDA's and HIP's status for "no device".
 pub const NO_DEVICE: u32 = 100;

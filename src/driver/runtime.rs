@@ -9,12 +9,21 @@ use crate::{fit::Loader, model::Device};
 
 pub(super) type Result<T = ()> = std::result::Result<T, DriverError>;
 
-/// An opaque pointer to a context, module or function. Only the driver dereferences it.
+/// An opaque pointer to a context, module, function or event. Only the driver dereferences it.
 pub(super) type Handle = usize;
 
 /// A stream that the caller owns. 0 is the default stream.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Stream(pub usize);
+
+impl Stream {
+    /// Another handle of the default stream. The array protocols use it for CUDA.
+    pub const LEGACY: Self = Self(1);
+
+    pub fn normalised(self) -> Self {
+        if self == Self::LEGACY { Self::default() } else { self }
+    }
+}
 
 /// The dimensions of one launch.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -24,6 +33,10 @@ pub struct Shape {
     pub block: [u32; 3],
     /// Dynamic shared memory for each block, in bytes.
     pub shared: u32,
+    /// The size of a cluster, in blocks.
+    pub cluster: Option<[u32; 3]>,
+    /// True if all blocks must run at once, so that they can wait for one another.
+    pub is_cooperative: bool,
 }
 
 /// The largest launch that a device accepts.
@@ -45,6 +58,7 @@ pub struct Limits {
 pub(super) const FUNCTION_MAX_THREADS: u32 = 0;
 pub(super) const FUNCTION_STATIC_SHARED: u32 = 1;
 pub(super) const POINTER_DEVICE_ORDINAL: u32 = 9;
+pub(super) const EVENT_WITHOUT_TIMING: u32 = 2;
 
 /// One vendor's driver calls. `load` and the methods after it act on the device that `enter` made
 /// current.
@@ -71,6 +85,8 @@ pub(super) trait Runtime: Sync {
     unsafe fn function(&self, module: Handle, name: &CStr) -> Result<Handle>;
     unsafe fn function_attribute(&self, function: Handle, attribute: u32) -> Result<u32>;
     unsafe fn allow_shared(&self, function: Handle, bytes: u32) -> Result;
+    /// The size of cluster that the function was compiled for, if the driver knows of one.
+    unsafe fn required_cluster(&self, function: Handle) -> Option<[u32; 3]>;
     unsafe fn launch(
         &self,
         function: Handle,
@@ -80,6 +96,15 @@ pub(super) trait Runtime: Sync {
     ) -> Result;
     unsafe fn wait_for_stream(&self, stream: Stream) -> Result;
     fn wait_for_device(&self) -> Result;
+
+    unsafe fn is_capturing(&self, stream: Stream) -> Result<bool>;
+    fn create_event(&self) -> Result<Handle>;
+    unsafe fn record_event(&self, event: Handle, stream: Stream) -> Result;
+    /// Makes `stream`, and not the host, wait for `event`.
+    unsafe fn wait_for_event(&self, stream: Stream, event: Handle) -> Result;
+    unsafe fn destroy_event(&self, event: Handle) -> Result;
+    unsafe fn allocate_on(&self, stream: Stream, bytes: usize) -> Result<u64>;
+    unsafe fn free_on(&self, stream: Stream, address: u64) -> Result;
 
     fn allocate(&self, bytes: usize) -> Result<u64>;
     unsafe fn free(&self, address: u64) -> Result;

@@ -1,15 +1,16 @@
 //! Checks and packs a kernel's arguments. [`Arguments`] compares each [`Value`] with the [`Slot`]
-//! that describes its parameter, and stores the value at the parameter's size.
+//! that describes its parameter, and stores the value at the parameter's size. A number is converted if
+//! the parameter's type is declared.
 
-use crate::{binary::Parameter, driver::Parameters};
+use super::{
+    numbers,
+    signature::Type,
+    slot::{NumberKind, Slot},
+};
+use crate::{driver::Parameters, tables::kernel_types::Dtype};
 
-const POINTER_BYTES: u32 = 8;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum NumberKind {
-    Integer,
-    Float,
-}
+/// The one type of number that may hold an array's address, as `CUdeviceptr` does.
+const ADDRESS: Dtype = Dtype { code: Dtype::UINT, bits: 64 };
 
 #[derive(Debug, Clone, Copy)]
 pub enum Value<'a> {
@@ -17,42 +18,10 @@ pub enum Value<'a> {
     Float(f64),
     /// A device address, or null.
     Address(u64),
+    /// An array's address, and the type of its elements if that is known.
+    Array(u64, Option<Dtype>),
     /// Bytes to pass unchanged: a number of a fixed size or, if the kind is `None`, a structure.
     Exact(&'a [u8], Option<NumberKind>),
-}
-
-/// What the image declares about one parameter. Machine code gives little more than the size.
-#[derive(Debug, Clone, Copy)]
-pub(super) struct Slot {
-    size: u32,
-    kind: Option<NumberKind>,
-    is_pointer: bool,
-}
-
-impl Slot {
-    pub fn of(parameter: &Parameter) -> Self {
-        let scalar = parameter.ptx_type.as_deref().filter(|name| !name.contains('['));
-        let kind = match scalar.and_then(|name| name.chars().next()) {
-            _ if parameter.is_pointer => Some(NumberKind::Integer),
-            Some('u' | 's') => Some(NumberKind::Integer),
-            Some('f') => Some(NumberKind::Float),
-            _ => None,
-        };
-        Self { size: parameter.size, kind, is_pointer: parameter.is_pointer }
-    }
-
-    /// Fails if the parameter is known to be of the other kind. The value is not converted, because
-    /// only some images declare types, so the same call would work on only some GPUs.
-    fn expect(self, given: NumberKind) -> Result<(), String> {
-        Err(match self.kind {
-            Some(kind) if kind == given => return Ok(()),
-            None => return Ok(()),
-            Some(NumberKind::Float) => "the parameter is a float",
-            Some(NumberKind::Integer) if self.is_pointer => "the parameter is a pointer",
-            Some(NumberKind::Integer) => "the parameter is an integer",
-        }
-        .to_owned())
-    }
 }
 
 /// The arguments of one launch, added one at a time.
@@ -75,13 +44,40 @@ impl<'a> Arguments<'a> {
     pub fn push(&mut self, value: Value) -> Result<(), String> {
         let slot = match (self.slots, value) {
             (Some(slots), _) => *slots.get(self.values.count()).ok_or("it is one too many")?,
-            (None, Value::Address(_)) => Slot { size: POINTER_BYTES, kind: None, is_pointer: true },
+            (None, Value::Address(_) | Value::Array(..)) => Slot::POINTER,
             (None, Value::Exact(bytes, _)) => {
                 self.values.push_bytes(bytes);
                 return Ok(());
             }
             (None, _) => return Err("its size is not known here; pass a numpy scalar".into()),
         };
+        let word = match (slot.declared, value) {
+            (Type::Number(wanted), Value::Integer(number)) => {
+                numbers::from_integer(number, wanted)?
+            }
+            (Type::Number(wanted), Value::Float(number)) => numbers::from_float(number, wanted)?,
+            (Type::Number(wanted), Value::Address(_) | Value::Array(..)) if wanted != ADDRESS => {
+                return Err(format!("the parameter is {wanted}, not a pointer"));
+            }
+            (Type::Pointer(Some(wanted)), Value::Array(_, Some(given)))
+                if !numbers::may_point_to(given, wanted) =>
+            {
+                return Err(format!("it holds {given}, and the parameter points to {wanted}"));
+            }
+            _ => return self.push_by_size(value, slot),
+        };
+        self.values.push_word(word);
+        Ok(())
+    }
+
+    /// True if the next parameter is declared as another type of number than `given`.
+    pub fn must_convert(&self, given: Dtype) -> bool {
+        let next = self.slots.and_then(|slots| slots.get(self.values.count()));
+        matches!(next, Some(&Slot { declared: Type::Number(wanted), .. })
+            if !numbers::has_same_bits(given, wanted))
+    }
+
+    fn push_by_size(&mut self, value: Value, slot: Slot) -> Result<(), String> {
         let size = slot.size;
         match value {
             Value::Integer(number) => {
@@ -92,11 +88,11 @@ impl<'a> Arguments<'a> {
                 slot.expect(NumberKind::Float)?;
                 self.values.push_word(float_bits(number, size)?);
             }
-            Value::Address(address) if size == POINTER_BYTES => {
+            Value::Address(address) | Value::Array(address, _) if size == Slot::POINTER.size => {
                 slot.expect(NumberKind::Integer)?;
                 self.values.push_word(address);
             }
-            Value::Address(_) => {
+            Value::Address(_) | Value::Array(..) => {
                 return Err(format!("the parameter has {size} bytes, so is no pointer"));
             }
             Value::Exact(bytes, kind) if bytes.len() == size as usize => {
@@ -138,32 +134,20 @@ impl<'a> Arguments<'a> {
     }
 }
 
-#[allow(clippy::cast_possible_truncation, reason = "rounding is wanted, and overflow is checked")]
+/// Converts a float for a parameter of which only the size is known.
 fn float_bits(number: f64, size: u32) -> Result<u64, String> {
-    let single = number as f32;
     match size {
-        8 => Ok(number.to_bits()),
-        4 if single.is_finite() || !number.is_finite() => Ok(single.to_bits().into()),
-        4 => Err(format!("{number:e} does not fit a 32-bit float")),
-        2 => Err("two bytes may be float16 or bfloat16; pass a numpy scalar or bytes".into()),
+        8 => numbers::from_float(number, Dtype { code: Dtype::FLOAT, bits: 64 }),
+        4 => numbers::from_float(number, Dtype { code: Dtype::FLOAT, bits: 32 }),
+        2 => Err("two bytes may be float16 or bfloat16; state the kernel's signature".into()),
         _ => Err(format!("the parameter has {size} bytes, so is no float")),
     }
-}
-
-/// True if an array is contiguous in row-major (C) order. `unit` is the stride of one element.
-pub fn is_row_major(shape: &[i64], strides: &[i64], unit: i64) -> bool {
-    let mut expected = unit;
-    shape.contains(&0)
-        || shape.iter().zip(strides).rev().all(|(&size, &stride)| {
-            let fits = size == 1 || stride == expected;
-            expected = expected.saturating_mul(size);
-            fits
-        })
 }
 
 #[cfg(test)]
 mod tests {
     use super::{NumberKind::*, *};
+    use crate::binary::Parameter;
 
     fn packed(size: u32, ptx_type: Option<&str>, value: Value) -> Result<Vec<u8>, String> {
         let (is_pointer, ptx_type) = (ptx_type == Some("ptr"), ptx_type.map(str::to_owned));
@@ -220,11 +204,5 @@ mod tests {
         assert_eq!(arguments.push(Value::Exact(&[7, 0], Some(Integer))), Ok(()));
         assert_eq!(arguments.push(Value::Address(9)), Ok(()));
         assert_eq!(arguments.values.bytes(1, 8), 9u64.to_le_bytes());
-    }
-
-    #[test]
-    fn strides_of_single_or_no_elements_do_not_matter() {
-        assert!(is_row_major(&[2, 1, 3], &[12, 999, 4], 4) && is_row_major(&[0, 3], &[7, 7], 1));
-        assert!(!is_row_major(&[3, 2], &[1, 3], 1) && !is_row_major(&[3], &[0], 1));
     }
 }

@@ -4,12 +4,16 @@
 use std::{fmt::Display, sync::Arc};
 
 use super::{
-    Arguments, LaunchError, Request, Result, Value, arguments::Slot, shape::Bounds, triton::Triton,
+    Arguments, LaunchError, Request, Result, Value,
+    shape::{Bounds, Clusters},
+    slot::{self, Slots},
+    triton::Triton,
 };
 use crate::{
     binary,
     driver::{Function, Gpu, Shape, Stream},
     model::Target,
+    tables::features,
 };
 
 pub struct Kernel {
@@ -17,7 +21,7 @@ pub struct Kernel {
     pub target: Target,
     function: Function,
     bounds: Bounds,
-    slots: Option<Vec<Slot>>,
+    slots: Slots,
     /// The bytes per block of each scratch buffer. We append a pointer to each after the caller's
     /// arguments.
     scratch: Vec<u64>,
@@ -30,17 +34,21 @@ impl Kernel {
         function: Function,
         table: Option<&binary::Kernel>,
         triton: Option<&Triton>,
+        signature: Option<&str>,
     ) -> Result<Self> {
-        if let Some(needs) = triton.and_then(Triton::unsupported) {
-            return Err(LaunchError::Usage(format!(
-                "{name} needs {needs}, which is not supported"
-            )));
-        }
         let gpu = function.gpu();
         let warp_size =
             table.and_then(|table| table.wavefront_size).unwrap_or(gpu.device.warp_size);
         let triton_block = triton.map(|triton| [triton.num_warps.saturating_mul(warp_size), 1, 1]);
         let declared_threads = table.and_then(|table| table.max_threads).unwrap_or(u32::MAX);
+        let clusters = match (triton.and_then(Triton::cluster), function.required_cluster) {
+            (Some(size), _) => Clusters::OnePerProgram(size),
+            (None, Some(size)) => Clusters::Required(size),
+            _ if features::supports(&gpu.device.arch, "clusters") == Some(false) => {
+                Clusters::Unsupported
+            }
+            _ => Clusters::Optional,
+        };
         let bounds = Bounds {
             device: gpu.limits,
             warp_size,
@@ -48,10 +56,18 @@ impl Kernel {
             required_block: table.and_then(|table| table.required_block).or(triton_block),
             static_shared: function.static_shared,
             needed_shared: triton.map_or(0, |triton| triton.shared),
+            clusters,
+            is_cooperative: triton.is_some_and(Triton::is_cooperative),
         };
-        let slots = table.map(|table| table.parameters.iter().map(Slot::of).collect());
         let scratch = triton.map(Triton::scratch).unwrap_or_default();
+        let slots = slot::slots(table, signature, scratch.len())
+            .map_err(|why| LaunchError::Usage(format!("wrong signature for {name}: {why}")))?;
         Ok(Self { name: name.to_owned(), target, function, bounds, slots, scratch })
+    }
+
+    /// The names of the parameters' types, if the caller or the symbol gave them.
+    pub fn signature(&self) -> Option<Vec<String>> {
+        Some(self.slots.signature.as_ref()?.iter().map(ToString::to_string).collect())
     }
 
     pub fn gpu(&self) -> &Arc<Gpu> {
@@ -68,7 +84,7 @@ impl Kernel {
 
     /// Returns an empty argument list, or an error if the kernel does not take `count` arguments.
     pub fn arguments(&self, count: usize) -> Result<Arguments<'_>> {
-        let slots = self.slots.as_deref();
+        let slots = self.slots.all.as_deref();
         match slots.map(|slots| slots.len().saturating_sub(self.scratch.len())) {
             Some(expected) if expected != count => {
                 let plural = if expected == 1 { "" } else { "s" };
@@ -86,21 +102,26 @@ impl Kernel {
         stream: Stream,
         wait: bool,
     ) -> Result<()> {
-        let mut buffers = Vec::new();
+        // Both kinds of scratch memory are freed on return, so after the launch is queued.
+        let (mut in_stream, mut plain) = (Vec::new(), Vec::new());
         for &per_block in &self.scratch {
-            let mut address = 0;
-            if per_block > 0 {
-                let bytes =
-                    shape.grid.iter().fold(per_block, |n, &size| n.saturating_mul(size.into()));
-                let buffer = self.gpu().allocate(bytes.try_into().unwrap_or(usize::MAX))?;
-                address = buffer.address();
-                buffers.push(buffer);
-            }
+            let bytes = shape.grid.iter().fold(per_block, |n, &size| n.saturating_mul(size.into()));
+            let bytes = bytes.try_into().unwrap_or(usize::MAX);
+            let address = if bytes == 0 {
+                0
+            } else if !wait && let Some(memory) = self.gpu().allocate_on(stream, bytes)? {
+                in_stream.push_mut(memory).address()
+            } else if self.gpu().is_capturing(stream)? {
+                let why = "this driver cannot allocate its scratch memory during graph capture";
+                return Err(self.wrong_call(why));
+            } else {
+                plain.push_mut(self.gpu().allocate(bytes)?).address()
+            };
             arguments.push(Value::Address(address)).map_err(|why| {
                 self.wrong_call(format!("its metadata asks for a scratch pointer, but {why}"))
             })?;
         }
         assert!(arguments.is_complete(), "the driver would read past the arguments");
-        Ok(self.function.launch(shape, stream, &arguments.values, wait || !buffers.is_empty())?)
+        Ok(self.function.launch(shape, stream, &arguments.values, wait || !plain.is_empty())?)
     }
 }

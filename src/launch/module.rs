@@ -160,8 +160,9 @@ impl Module {
         Ok(part.loaded.get_or_init(|| module))
     }
 
-    /// Looks up a kernel by its symbol, or by a C++ name such as `demo::fill<float>`.
-    pub fn kernel(&self, name: &str) -> Result<Kernel> {
+    /// Looks up a kernel by its symbol, or by a C++ name such as `demo::fill<float>`. `signature`
+    /// states the types of its parameters.
+    pub fn kernel(&self, name: &str, signature: Option<&str>) -> Result<Kernel> {
         let (part, symbol, table) = match self.find(name) {
             Ok(KernelEntry { part, conflicting_origin: Some(other), .. }) => {
                 let origin = &self.parts[*part].origin;
@@ -178,7 +179,7 @@ impl Module {
             .map_err(|_| LaunchError::Usage(format!("{symbol:?} is not a kernel's name")))?;
         let function = self.loaded(part)?.function(&c_symbol)?;
         let triton = part.triton.as_ref().filter(|triton| triton.name == symbol);
-        Kernel::new(symbol, part.target.clone(), function, table, triton)
+        Kernel::new(symbol, part.target.clone(), function, table, triton, signature)
     }
 
     fn find(&self, name: &str) -> Result<&KernelEntry> {

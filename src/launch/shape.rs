@@ -1,15 +1,29 @@
-//! Checks a launch's grid, block and shared memory. [`Bounds::check`] turns the caller's
+//! Checks a launch's grid, block, cluster and shared memory. [`Bounds::check`] turns the caller's
 //! [`Request`] into a [`Shape`] that both the device and the kernel accept.
 
 use crate::driver::{Limits, Shape};
 
 /// What the caller asked for, not yet checked.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Default)]
 pub struct Request {
     pub grid: [i64; 3],
     pub block: Option<[i64; 3]>,
     pub num_warps: Option<i64>,
     pub shared: Option<i64>,
+    pub cluster: Option<[i64; 3]>,
+    pub cooperative: Option<bool>,
+}
+
+/// Which clusters of blocks a kernel accepts.
+#[derive(Debug, Clone, Copy)]
+pub enum Clusters {
+    /// The GPU has no clusters.
+    Unsupported,
+    Optional,
+    /// The kernel was compiled for this size, which is also the default.
+    Required([u32; 3]),
+    /// Like `Required`, but the caller's grid counts clusters, as Triton's does.
+    OnePerProgram([u32; 3]),
 }
 
 /// What one kernel accepts on one device.
@@ -23,6 +37,9 @@ pub struct Bounds {
     pub static_shared: u32,
     /// The least dynamic shared memory that the kernel needs, in bytes. It is also the default.
     pub needed_shared: u32,
+    pub clusters: Clusters,
+    /// True if the kernel needs a cooperative launch.
+    pub is_cooperative: bool,
 }
 
 impl Bounds {
@@ -34,7 +51,11 @@ impl Bounds {
             (.., Some(required)) => required.map(i64::from),
             _ => return Err("give block or num_warps".into()),
         };
-        let grid = within("grid", request.grid, self.device.grid)?;
+        let (grid, cluster) = self.grid_and_cluster(request)?;
+        let is_cooperative = request.cooperative.unwrap_or(self.is_cooperative);
+        if self.is_cooperative && !is_cooperative {
+            return Err("it was compiled for a cooperative launch".into());
+        }
         let block = within("block", block, self.device.block)?;
 
         if let Some(required) = self.required_block.filter(|&required| required != block) {
@@ -55,7 +76,9 @@ impl Bounds {
             (self.needed_shared, self.device.shared.saturating_sub(self.static_shared));
         let asked = request.shared.unwrap_or(least.into());
         match u32::try_from(asked) {
-            Ok(shared) if (least..=most).contains(&shared) => Ok(Shape { grid, block, shared }),
+            Ok(shared) if (least..=most).contains(&shared) => {
+                Ok(Shape { grid, block, shared, cluster, is_cooperative })
+            }
             _ if asked < least.into() => {
                 Err(format!("shared is {asked}, and must be {least} or more"))
             }
@@ -63,6 +86,34 @@ impl Bounds {
                 "it needs {asked} bytes of dynamic shared memory; this GPU leaves {most}"
             )),
         }
+    }
+
+    /// The grid in blocks, and the size of its clusters.
+    fn grid_and_cluster(&self, request: &Request) -> Result<([u32; 3], Option<[u32; 3]>), String> {
+        let most = self.device.grid;
+        let mut grid = within("grid", request.grid, most)?;
+        let asked = request.cluster.map(|asked| within("cluster", asked, most)).transpose()?;
+        let cluster = match (self.clusters, asked) {
+            (Clusters::Required(size) | Clusters::OnePerProgram(size), asked) => {
+                if let Some(asked) = asked.filter(|&asked| asked != size) {
+                    return Err(format!(
+                        "it was compiled for a cluster of {size:?}, not {asked:?}"
+                    ));
+                }
+                size
+            }
+            (_, None) | (Clusters::Unsupported, Some([1, 1, 1])) => return Ok((grid, None)),
+            (Clusters::Unsupported, _) => return Err("this GPU has no clusters".into()),
+            (Clusters::Optional, Some(size)) => size,
+        };
+        if matches!(self.clusters, Clusters::OnePerProgram(_)) {
+            let blocks = |axis: usize| i64::from(grid[axis]) * i64::from(cluster[axis]);
+            grid = within("counted in blocks, grid", std::array::from_fn(blocks), most)?;
+        }
+        if (0..3).any(|axis| !grid[axis].is_multiple_of(cluster[axis])) {
+            return Err(format!("the grid {grid:?} is not a multiple of the cluster {cluster:?}"));
+        }
+        Ok((grid, Some(cluster)))
     }
 }
 
@@ -96,15 +147,24 @@ mod tests {
         required_block: None,
         static_shared: 512,
         needed_shared: 0,
+        clusters: Clusters::Optional,
+        is_cooperative: false,
     };
-    const ASKED: Request =
-        Request { grid: [4, 1, 1], block: Some([256, 1, 1]), num_warps: None, shared: None };
+    const ASKED: Request = Request {
+        grid: [4, 1, 1],
+        block: Some([256, 1, 1]),
+        num_warps: None,
+        shared: None,
+        cluster: None,
+        cooperative: None,
+    };
 
     #[test]
     fn each_limit_is_reached_but_not_passed() {
         let block = |block| Request { block: Some(block), ..ASKED };
         let grid = |grid| Request { grid, ..ASKED };
         let shared = |bytes| Request { shared: Some(bytes), ..ASKED };
+        let cluster = |cluster| Request { cluster: Some(cluster), ..ASKED };
         let warps = |count| Request { block: None, num_warps: Some(count), ..ASKED };
         for (good, bad, word) in [
             (block([8, 8, 8]), block([8, 8, 9]), "512 at most"),
@@ -115,6 +175,8 @@ mod tests {
             (grid([(1 << 24) - 1, 1, 1]), grid([1 << 24, 1, 1]), "one axis"),
             (shared(65024), shared(65025), "leaves 65024"),
             (shared(0), shared(-1), "0 or more"),
+            (cluster([4, 1, 1]), cluster([3, 1, 1]), "not a multiple"),
+            (cluster([1, 1, 1]), cluster([1, 0, 1]), "cluster y is 0"),
             (warps(8), warps(9), "576 threads"),
             (warps(1), warps(i64::MAX), "block x"),
             (ASKED, Request { num_warps: Some(4), ..ASKED }, "not both"),
@@ -129,7 +191,7 @@ mod tests {
     fn what_a_kernel_requires_is_its_default() {
         let bounds = Bounds { required_block: Some([128, 1, 1]), needed_shared: 64, ..BOUNDS };
         let shape = bounds.check(&Request { block: None, ..ASKED });
-        assert_eq!(shape, Ok(Shape { grid: [4, 1, 1], block: [128, 1, 1], shared: 64 }));
+        assert_eq!(shape.map(|shape| (shape.block, shape.shared)), Ok(([128, 1, 1], 64)));
         assert!(bounds.check(&ASKED).unwrap_err().contains("compiled for"));
         assert!(bounds.check(&Request { block: None, shared: Some(63), ..ASKED }).is_err());
     }

@@ -1,5 +1,5 @@
 //! [`Triton`] is the JSON metadata that Triton writes beside a compiled kernel. It gives a launch
-//! its block size, shared memory and scratch buffers.
+//! its block size, cluster, shared memory and scratch buffers.
 
 use std::{fs, io::Read, path::Path};
 
@@ -24,6 +24,7 @@ pub struct Triton {
     #[serde(rename = "triton_version")]
     version: Option<String>,
     num_ctas: Option<u32>,
+    cluster_dims: Option<[u32; 3]>,
     launch_cooperative_grid: Option<bool>,
     global_scratch_size: Option<u64>,
     profile_scratch_size: Option<u64>,
@@ -67,13 +68,15 @@ impl Triton {
         Some((numbers.next()??, numbers.next()??))
     }
 
-    /// The special kind of launch that the kernel needs, if any. We support only ordinary launches.
-    pub fn unsupported(&self) -> Option<&'static str> {
-        if self.num_ctas.is_some_and(|count| count > 1) {
-            Some("a cluster launch (num_ctas above 1)")
-        } else {
-            (self.launch_cooperative_grid == Some(true)).then_some("a cooperative launch")
-        }
+    /// The size of the cluster that runs one program, if that has more than one block.
+    pub fn cluster(&self) -> Option<[u32; 3]> {
+        let blocks = self.num_ctas.filter(|&count| count > 1)?;
+        // Newer releases record no shape, and always lay the blocks out along x.
+        Some(self.cluster_dims.unwrap_or([blocks, 1, 1]))
+    }
+
+    pub fn is_cooperative(&self) -> bool {
+        self.launch_cooperative_grid == Some(true)
     }
 }
 
@@ -95,12 +98,12 @@ mod tests {
     }
 
     #[test]
-    fn special_launches_are_noticed() {
+    fn a_cluster_has_the_recorded_shape_or_lies_along_x() {
+        assert_eq!(with(r#", "num_ctas": 1, "cluster_dims": [2, 1, 1]"#).cluster(), None);
+        assert_eq!(with(r#", "num_ctas": 4"#).cluster(), Some([4, 1, 1]));
         assert_eq!(
-            with(r#", "num_ctas": 1, "launch_cooperative_grid": false"#).unsupported(),
-            None
+            with(r#", "num_ctas": 4, "cluster_dims": [2, 2, 1]"#).cluster(),
+            Some([2, 2, 1])
         );
-        assert!(with(r#", "num_ctas": 2"#).unsupported().is_some());
-        assert!(with(r#", "launch_cooperative_grid": true"#).unsupported().is_some());
     }
 }

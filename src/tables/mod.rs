@@ -8,6 +8,7 @@
 //!   architecture.
 //! - Software: [`cuda_releases`], [`cuda_wheels`], [`torch_builds`] and [`frameworks`].
 //!   [`catalogue`] holds what real wheels contain, and [`gpu_packages`] the names that matter.
+//! - Launching: [`kernel_types`].
 //! - Text: [`errors`] (error numbers), [`messages`] (patterns in logs) and [`glossary`].
 //!
 //! ```ignore
@@ -28,6 +29,7 @@ pub mod frameworks;
 pub mod glossary;
 pub mod gpu_packages;
 pub mod instances;
+pub mod kernel_types;
 pub mod known_bad_pairs;
 pub mod messages;
 pub mod nvidia_gpus;

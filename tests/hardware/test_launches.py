@@ -1,8 +1,5 @@
 """Real kernels on real arrays."""
 
-import statistics
-import timeit
-
 import numpy as np
 import pytest
 
@@ -48,10 +45,24 @@ def test_mixed_parameters_and_shared_memory(module, gpu):
     assert (out.to_numpy() == 17.5).all()
 
 
-def test_torch_tensors_in_stream_order(module, gpu):
+def test_a_signature_converts_numbers_and_checks_dtypes(module):
+    fill, out = module.kernel("demo::fill"), np.zeros(32, "f4")
+    fill.launch(1, 32, [out, 2])
+    assert (out == 2).all()
+    with pytest.raises(gpucompat.UsageError, match="it holds float64"):
+        fill.launch(1, 32, [np.zeros(32), 2])
+
+
+@pytest.fixture
+def torch(gpu):
     torch = pytest.importorskip("torch")
     if not torch.cuda.is_available() or bool(torch.version.hip) != (gpu.vendor == "amd"):
         pytest.skip("this torch is not built for this GPU")
+    with torch.cuda.device(gpu.index):
+        yield torch
+
+
+def test_torch_tensors_in_stream_order(torch, module, gpu):
     before, side = torch.cuda.current_device(), torch.cuda.Stream(gpu.index)
     for stream in (None, side):
         with torch.cuda.stream(side):
@@ -62,6 +73,38 @@ def test_torch_tensors_in_stream_order(module, gpu):
             np.testing.assert_array_equal(y.cpu().numpy(), 2 * X + 200)
     assert torch.cuda.current_device() == before
     assert torch.as_tensor(module.to_device(X), device=x.device).equal(x)
+
+
+def test_a_launch_on_another_stream_follows_torchs(torch, module):
+    x, y = torch.from_numpy(X).cuda(), torch.zeros(COUNT, device="cuda")
+    side = torch.cuda.Stream()
+    torch.cuda._sleep(200_000_000)
+    y += 1
+    saxpy(module, x, y, stream=side)
+    side.synchronize()
+    assert torch.cuda.current_stream().query()
+    np.testing.assert_array_equal(y.cpu().numpy(), 2 * X + 1)
+
+
+def test_a_torch_parameter_in_a_torch_graph(torch, module):
+    x = torch.nn.Parameter(torch.from_numpy(X).cuda())
+    y, graph = torch.zeros(COUNT, device="cuda"), torch.cuda.CUDAGraph()
+    kernel = module.kernel("saxpy")
+    with torch.cuda.graph(graph):
+        kernel.launch(GRID, BLOCK, [COUNT, 2.0, x, y], stream=torch.cuda.current_stream())
+        y += 1
+    assert not y.any()
+    for _ in range(3):
+        graph.replay()
+    np.testing.assert_array_equal(y.cpu().numpy(), 6 * X + 3)
+
+
+def test_torch_shares_a_buffer_through_dlpack(torch, module):
+    buffer = module.to_device(X)
+    tensor = torch.from_dlpack(buffer)
+    assert tensor.data_ptr() == buffer.address
+    del buffer
+    np.testing.assert_array_equal(tensor.cpu().numpy(), X)
 
 
 def test_a_jax_array_as_input(module, gpu, monkeypatch):
@@ -100,17 +143,10 @@ def test_cupy_arrays_in_stream_order(cupy, nvidia_module):
         np.testing.assert_array_equal(y.get(), 4 * X + 1)
 
 
-def test_launch_cost_beside_cupys_raw_kernel(cupy, nvidia_module):
-    """Prints the two costs, and checks only that both did the same work."""
-    source = (BINARIES / "kernels.cu").read_text()
-    theirs, ours = cupy.RawKernel(source, "saxpy"), nvidia_module.kernel("saxpy")
-    x, y = cupy.ones(32, "f4"), cupy.zeros(32, "f4")
-    our_x, our_y = nvidia_module.to_device(x.get()), nvidia_module.zeros(32, "f4")
-    count, factor = np.int32(32), np.float32(1)
-    for name, launch in {
-        "cupy.RawKernel": lambda: theirs((1,), (32,), (count, factor, x, y)),
-        "gpucompat": lambda: ours.launch(1, 32, (32, 1.0, our_x, our_y), stream=0),
-    }.items():
-        seconds = timeit.repeat(launch, nvidia_module.synchronize, number=500, repeat=21)
-        print(f"{name}: {statistics.median(seconds) / 500 * 1e6:.2f} us for each launch")
-    np.testing.assert_array_equal(our_y.to_numpy(), y.get())
+def test_cupy_shares_a_buffer_through_dlpack(cupy, nvidia_module):
+    buffer = nvidia_module.zeros(COUNT, "f4")
+    saxpy(nvidia_module, cupy.asarray(X), buffer)
+    array = cupy.from_dlpack(buffer)
+    assert array.data.ptr == buffer.address
+    del buffer
+    np.testing.assert_array_equal(array.get(), 2 * X)

@@ -21,6 +21,8 @@ class _Launch(ctypes.Structure):
         ("block", ctypes.c_uint * 3),
         ("shared", ctypes.c_uint),
         ("count", ctypes.c_uint),
+        ("cluster", ctypes.c_uint * 3),
+        ("cooperative", ctypes.c_uint),
         ("stream", ctypes.c_size_t),
         ("function", ctypes.c_size_t),
         ("values", ctypes.c_uint64 * 5 * 32),
@@ -34,7 +36,8 @@ class _Launch(ctypes.Structure):
 class _State(ctypes.Structure):
     """`struct state` of fakes/cuda_fake.h, which explains the fields."""
 
-    _COUNTS = "allocations modules shares misuses images arch fail_after gate dry"
+    _COUNTS = "allocations modules shares events misuses images arch fail_after gate dry"
+    _COUNTS += " orders last_allocated"
     _fields_ = (*((name, ctypes.c_int) for name in _COUNTS.split()), ("last", _Launch))
 
 
@@ -85,9 +88,8 @@ def new_stream(device=0):
 
 def assert_nothing_is_held():
     gc.collect()
-    held = {
-        name: getattr(state(), name) for name in ("allocations", "modules", "shares", "misuses")
-    }
+    counts = ("events", "allocations", "modules", "shares", "misuses")
+    held = {name: getattr(state(), name) for name in counts}
     assert not any(held.values()), held
 
 

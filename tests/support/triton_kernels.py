@@ -1,8 +1,10 @@
 """Compiles Triton kernels ahead of time, with no GPU, into $TRITON_CACHE_DIR.
 
 Run it with an interpreter that has Triton: python triton_kernels.py 80 gfx942 ...
+A target may be followed by options, as JSON: '90 {"num_ctas": 2}'
 """
 
+import json
 import sys
 
 import triton
@@ -28,13 +30,13 @@ SIGNATURES = [
 ]
 
 if __name__ == "__main__":
-    for arch in sys.argv[1:]:
+    for argument in sys.argv[1:]:
+        arch, _, options = argument.partition(" ")
         if arch.isdigit():
             target = GPUTarget("cuda", int(arch), 32)
         else:
             target = GPUTarget("hip", arch, 64 if arch.startswith("gfx9") else 32)
         for kernel, signature, block in SIGNATURES:
             types = {**signature, "BLOCK": "constexpr"}
-            triton.compile(
-                triton.compiler.ASTSource(kernel, types, {"BLOCK": block}), target=target
-            )
+            source = triton.compiler.ASTSource(kernel, types, {"BLOCK": block})
+            triton.compile(source, target=target, options=json.loads(options or "{}"))

@@ -25,7 +25,7 @@ fn sources(vendor: Vendor) -> Vec<Source> {
 pub fn test(vendor: Vendor, device: u32) -> TestLaunch {
     let place = Where { vendor: Some(vendor), device, sites: Vec::new() };
     let result = Module::load(sources(vendor), &place).and_then(|module| {
-        let kernel = module.kernel("gpucompat_check")?;
+        let kernel = module.kernel("gpucompat_check", None)?;
         Ok((count_mistakes(&kernel)?, kernel.target))
     });
     let (outcome, detail) = match result {
@@ -79,7 +79,7 @@ fn count_mistakes(kernel: &Kernel) -> Result<usize> {
     memory.write(&bytes)?;
 
     let (grid, block) = ([blocks.into(), 1, 1], Some([BLOCK.into(), 1, 1]));
-    let shape = kernel.shape(&Request { grid, block, num_warps: None, shared: None })?;
+    let shape = kernel.shape(&Request { grid, block, ..Request::default() })?;
     let mut arguments = kernel.arguments(2)?;
     for value in [Value::Address(memory.address()), Value::Integer(COUNT.into())] {
         arguments.push(value).map_err(|why| kernel.wrong_call(why))?;

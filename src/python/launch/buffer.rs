@@ -4,24 +4,32 @@ use std::sync::Arc;
 
 use numpy::PyUntypedArrayMethods;
 use pyo3::{
+    exceptions::PyBufferError,
     prelude::*,
-    types::{PyDict, PyTuple},
+    types::{IntoPyDict, PyDict, PyTuple},
 };
 
 use super::{
     DetachOnDrop,
+    device_array::NO_SYNCHRONISATION,
     errors::{blame, unfit},
-    host_array::{Packed, required_numpy},
+    host_array::{Packed, dtype_of, required_numpy},
 };
 use crate::{
-    driver::{Gpu, Memory},
+    driver::{
+        Export, Gpu, Memory, Stream,
+        dlpack::{self, Place},
+    },
     python::usage_error,
+    tables::kernel_types::Dtype,
 };
 
 /// An array that stays on the GPU between launches. It is freed with its last reference.
 #[pyclass(frozen, module = "gpucompat")]
 pub struct DeviceBuffer {
-    pub(super) memory: DetachOnDrop<Memory>,
+    /// DLPack exports share it.
+    pub(super) memory: DetachOnDrop<Arc<Memory>>,
+    pub(super) element: Option<Dtype>,
     shape: Vec<usize>,
     /// Its numpy dtype.
     #[pyo3(get)]
@@ -39,8 +47,9 @@ impl DeviceBuffer {
         shape: Vec<usize>,
         size: usize,
     ) -> PyResult<Self> {
-        let memory = DetachOnDrop::new(element.array.py().detach(|| gpu.allocate(size))?);
-        Ok(Self { memory, shape, dtype: element.array.dtype().into_any().unbind() })
+        let dtype = element.array.dtype();
+        let memory = DetachOnDrop::new(Arc::new(dtype.py().detach(|| gpu.allocate(size))?));
+        Ok(Self { memory, shape, element: dtype_of(&dtype), dtype: dtype.into_any().unbind() })
     }
 
     pub(super) fn copy_of(gpu: &Arc<Gpu>, array: &Bound<'_, PyAny>) -> PyResult<Self> {
@@ -133,6 +142,55 @@ impl DeviceBuffer {
         interface.set_item("descr", self.dtype.getattr(py, "descr")?)?;
         interface.set_item("data", (self.address(), false))?;
         Ok(interface)
+    }
+
+    fn __dlpack_device__(&self) -> Place {
+        dlpack::place_of(&self.memory.gpu().device)
+    }
+
+    /// Lets `from_dlpack` of torch, CuPy or JAX share the memory. It waits for the GPU first, unless
+    /// `stream` is -1 or is capturing a graph.
+    #[pyo3(signature = (*, stream=None, max_version=None, dl_device=None, copy=None))]
+    fn __dlpack__<'py>(
+        &self,
+        py: Python<'py>,
+        stream: Option<isize>,
+        max_version: Option<(u32, u32)>,
+        dl_device: Option<Place>,
+        copy: Option<bool>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let gpu = self.memory.gpu();
+        let dtype = self.element.ok_or_else(|| {
+            PyBufferError::new_err(format!("DLPack has no type for {}", self.dtype))
+        })?;
+        if let Some(place) = dl_device.filter(|&place| place != self.__dlpack_device__()) {
+            if place.0 != dlpack::CPU || copy == Some(false) {
+                let why =
+                    format!("the buffer is on GPU {}, and not on {place:?}", gpu.device.index);
+                return Err(PyBufferError::new_err(why));
+            }
+            let options = max_version.map(|it| ("max_version", it)).into_py_dict(py)?;
+            return self.to_numpy(py)?.call_method("__dlpack__", (), Some(&options));
+        }
+        let is_copy = copy == Some(true);
+        let memory = if is_copy {
+            Arc::clone(&Self::copy_of(gpu, &self.to_numpy(py)?)?.memory)
+        } else {
+            let handle = stream.unwrap_or(0);
+            if handle < NO_SYNCHRONISATION {
+                return Err(usage_error(format!("{handle} is not a stream")));
+            }
+            if handle != NO_SYNCHRONISATION && !gpu.is_capturing(Stream(handle.cast_unsigned()))? {
+                self.wait_for_gpu(py)?;
+            }
+            Arc::clone(&self.memory)
+        };
+        let export = Export::new(memory, dtype, &self.shape);
+        let capsule = match max_version {
+            Some((dlpack::MAJOR.., _)) => export.into_versioned(py, is_copy),
+            _ => export.into_legacy(py),
+        };
+        capsule.map(Bound::into_any)
     }
 
     fn __repr__(&self) -> String {

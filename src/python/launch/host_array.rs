@@ -4,7 +4,7 @@
 use std::{sync::Arc, time::Duration};
 
 use numpy::{
-    BorrowError, PyArray1, PyArrayDescrMethods, PyArrayMethods, PyUntypedArray,
+    BorrowError, PyArray1, PyArrayDescr, PyArrayDescrMethods, PyArrayMethods, PyUntypedArray,
     PyUntypedArrayMethods,
 };
 use pyo3::{intern, prelude::*, types::PyDict};
@@ -13,6 +13,7 @@ use super::{DetachOnDrop, errors::unfit};
 use crate::{
     driver::{Gpu, Memory},
     python::usage_error,
+    tables::kernel_types::Dtype,
 };
 
 /// The `max_work` of `numpy.may_share_memory`: how hard to look for an element that two arrays
@@ -32,6 +33,10 @@ pub fn imported_numpy(py: Python<'_>) -> PyResult<Option<Bound<'_, PyAny>>> {
 pub fn required_numpy(py: Python<'_>) -> PyResult<Bound<'_, PyModule>> {
     py.import("numpy")
         .map_err(|_| usage_error("arrays need numpy (the `launch` extra): pip install numpy"))
+}
+
+pub fn dtype_of(dtype: &Bound<'_, PyArrayDescr>) -> Option<Dtype> {
+    Dtype::of_numpy(dtype.kind(), dtype.itemsize())
 }
 
 /// An array in the form that kernels expect: row-major, with no gaps, in this machine's byte order.

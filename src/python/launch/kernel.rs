@@ -1,23 +1,20 @@
-//! [`Kernel`] is the Python class that launches a kernel. [`Call`] converts the Python arguments of
-//! one launch, and keeps their memory alive.
+//! [`Kernel`] is the Python class that launches a kernel. This file converts a launch's options, and
+//! [`Call`] its arguments.
 
-use numpy::PyUntypedArray;
 use pyo3::{
     intern,
     prelude::*,
-    types::{PyBytes, PyFloat, PyInt, PyList, PyTuple},
+    types::{PyInt, PyList, PyTuple},
 };
 
 use super::{
     DetachOnDrop,
-    buffer::DeviceBuffer,
-    device_array,
+    call::Call,
     errors::{blame, unfit},
-    host_array::{HostArrays, imported_numpy},
 };
 use crate::{
     driver::Stream,
-    launch::{self, Arguments, NumberKind, Request, Value},
+    launch::{self, Request},
 };
 
 /// One kernel of a `Module`. It keeps its code loaded, and may be used from any thread.
@@ -38,16 +35,28 @@ impl Kernel {
         self.0.target.to_string()
     }
 
+    /// The types of the parameters, or None if neither the caller nor the symbol gave them.
+    #[getter]
+    fn signature<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyTuple>>> {
+        self.0.signature().map(|types| PyTuple::new(py, types)).transpose()
+    }
+
     /// Runs the kernel on `grid` blocks, each of `block` threads or of `num_warps` warps.
     ///
     /// numpy arrays are copied in, and writable ones back. GPU arrays are not copied. `shared` is
-    /// dynamic shared memory in bytes. With a `stream` and no numpy array the call only queues the
-    /// kernel; otherwise it waits for it.
+    /// dynamic shared memory in bytes. `cluster` groups the blocks, and `cooperative` runs them all
+    /// at once. With a `stream` and no numpy array the call only queues the kernel, and may be
+    /// captured in a graph; otherwise it waits for it.
     ///
-    /// The count and sizes of the arguments are checked. These cannot be, and a mistake in them
-    /// gives wrong numbers or a crash: that a float parameter gets 2.0 and not 2, the dtypes of
-    /// arrays, that the kernel stays within them, and that a stream or a raw address is valid.
-    #[pyo3(signature = (grid, block=None, args=None, *, num_warps=None, shared=None, stream=None))]
+    /// The count and sizes of the arguments are checked. With a `signature`, numbers are converted
+    /// and dtypes are checked; without one, a float parameter must get 2.0 and not 2. These cannot
+    /// be checked, and a mistake in them gives wrong numbers or a crash: that the kernel stays
+    /// within its arrays, and that a stream or a raw address is valid.
+    #[pyo3(signature = (
+        grid, block=None, args=None, *, num_warps=None, shared=None, stream=None, cluster=None,
+        cooperative=None,
+    ))]
+    #[allow(clippy::too_many_arguments, reason = "Python's keyword arguments")]
     fn launch<'py>(
         &self,
         grid: &Bound<'py, PyAny>,
@@ -56,6 +65,8 @@ impl Kernel {
         num_warps: Option<&Bound<'py, PyAny>>,
         shared: Option<&Bound<'py, PyAny>>,
         stream: Option<&Bound<'py, PyAny>>,
+        cluster: Option<&Bound<'py, PyAny>>,
+        cooperative: Option<&Bound<'py, PyAny>>,
     ) -> PyResult<()> {
         let (py, kernel) = (grid.py(), &*self.0);
         let wrong = |what: &str, cause| blame(py, &kernel.wrong_call(what).to_string(), cause);
@@ -67,18 +78,15 @@ impl Kernel {
             block: block.map(axes).transpose().map_err(|cause| wrong("block", cause))?,
             num_warps: count("num_warps", num_warps)?,
             shared: count("shared", shared)?,
+            cluster: cluster.map(axes).transpose().map_err(|cause| wrong("cluster", cause))?,
+            cooperative: (cooperative.map(PyAnyMethods::extract).transpose())
+                .map_err(|cause| wrong("cooperative", cause))?,
         })?;
         let given = stream.map(stream_of).transpose().map_err(|cause| wrong("stream", cause))?;
         let stream = given.unwrap_or_default();
         let args = frozen(py, args).map_err(|cause| wrong("args", cause))?;
 
-        let mut call = Call {
-            kernel,
-            stream,
-            arguments: kernel.arguments(args.len())?,
-            host_arrays: HostArrays::default(),
-            exports: Vec::new(),
-        };
+        let mut call = Call::new(kernel, stream, args.len())?;
         for (index, value) in args.iter_borrowed().enumerate() {
             call.push(&value).map_err(|cause| wrong(&format!("args[{index}]"), cause))?;
         }
@@ -92,81 +100,6 @@ impl Kernel {
     fn __repr__(&self) -> String {
         format!("<gpucompat.Kernel {:?} for {}>", self.0.name, self.0.target)
     }
-}
-
-/// One launch's arguments, and what must live as long as they do.
-struct Call<'a, 'py> {
-    kernel: &'a launch::Kernel,
-    stream: Stream,
-    arguments: Arguments<'a>,
-    host_arrays: HostArrays<'py>,
-    exports: Vec<Bound<'py, PyAny>>,
-}
-
-impl<'py> Call<'_, 'py> {
-    fn push(&mut self, value: &Bound<'py, PyAny>) -> PyResult<()> {
-        let gpu = self.kernel.gpu();
-        // Exact types only: numpy's float64 is a subclass of float, and must keep its size.
-        let plain = if value.is_exact_instance_of::<PyInt>() {
-            Value::Integer(integer(value)?)
-        } else if let Ok(number) = value.cast_exact::<PyFloat>() {
-            Value::Float(number.value())
-        } else if let Ok(buffer) = value.cast_exact::<DeviceBuffer>() {
-            let memory = &buffer.get().memory;
-            if !memory.gpu().is(gpu) {
-                let owner = &memory.gpu().device;
-                return Err(device_array::on_another_gpu(
-                    format!("{} ({})", owner.index, owner.name),
-                    gpu,
-                ));
-            }
-            Value::Address(memory.address())
-        } else if value.is_none() {
-            Value::Address(0)
-        } else if let Ok(bytes) = value.cast_exact::<PyBytes>() {
-            Value::Exact(bytes.as_bytes(), None)
-        } else {
-            return self.push_other(value);
-        };
-        self.arguments.push(plain).map_err(unfit)
-    }
-
-    fn push_other(&mut self, value: &Bound<'py, PyAny>) -> PyResult<()> {
-        let (py, gpu) = (value.py(), self.kernel.gpu());
-        if let Some(numpy) = imported_numpy(py)? {
-            if let Ok(array) = value.cast::<PyUntypedArray>() {
-                let address = self.host_arrays.place(gpu, array)?;
-                return self.arguments.push(Value::Address(address)).map_err(unfit);
-            }
-            if value.is_instance(&numpy.getattr(intern!(py, "generic"))?)? {
-                let kind = value.getattr(intern!(py, "dtype"))?.getattr(intern!(py, "kind"))?;
-                let kind = match kind.extract()? {
-                    'b' | 'i' | 'u' => Some(NumberKind::Integer),
-                    'f' => Some(NumberKind::Float),
-                    _ => None,
-                };
-                let bytes = value.call_method0(intern!(py, "tobytes"))?.cast_into::<PyBytes>()?;
-                return self.arguments.push(Value::Exact(bytes.as_bytes(), kind)).map_err(unfit);
-            }
-        }
-        let other = if value.is_instance_of::<PyInt>() {
-            Value::Integer(integer(value)?)
-        } else if value.is_instance_of::<PyFloat>() {
-            Value::Float(value.extract()?)
-        } else if let Some((address, export)) = device_array::address_of(value, gpu, self.stream)? {
-            self.exports.push(export);
-            Value::Address(address)
-        } else {
-            let name = value.get_type().name()?;
-            return Err(unfit(format!("{name} is not a number, an array, bytes or None")));
-        };
-        self.arguments.push(other).map_err(unfit)
-    }
-}
-
-fn integer(value: &Bound<'_, PyAny>) -> PyResult<i128> {
-    // Try 64 bits first: Python's limited API has only a slow conversion to 128 bits.
-    value.extract::<i64>().map(i128::from).or_else(|_| value.extract())
 }
 
 /// Converts a list or tuple to a tuple, which no other thread can change while the launch runs.

@@ -2,11 +2,13 @@
 //! Python code.
 //!
 //! `load_module` returns a `Module`, which gives out each `Kernel` and `DeviceBuffer`.
-//! `Kernel.launch` converts its arguments: `host_array` copies numpy arrays to the GPU and back,
+//! `call` converts the arguments of a launch: `host_array` copies numpy arrays to the GPU and back,
 //! and `device_array` takes the address of another library's GPU array. `errors` maps Rust errors
 //! to Python exceptions. [`DetachOnDrop`] wraps each handle whose drop waits for the GPU.
 
+mod array_interface;
 mod buffer;
+mod call;
 mod device_array;
 mod errors;
 mod host_array;

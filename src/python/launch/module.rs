@@ -3,7 +3,10 @@
 
 use std::path::PathBuf;
 
-use pyo3::{prelude::*, types::PyBytes};
+use pyo3::{
+    prelude::*,
+    types::{PyBytes, PyDict, PyString},
+};
 
 use super::{DetachOnDrop, buffer::DeviceBuffer, errors::blame, kernel::Kernel};
 use crate::{
@@ -37,6 +40,18 @@ pub fn load_module(
     let sources = sources.into_iter().map(source).collect::<PyResult<_>>()?;
     let module = py.detach(|| launch::Module::load(sources, &Where { vendor, device, sites }))?;
     Ok(Module(DetachOnDrop::new(module)))
+}
+
+/// Joins a list of types, or the values of Triton's dictionary from names to types.
+fn signature_text(signature: &Bound<'_, PyAny>) -> PyResult<String> {
+    if signature.is_instance_of::<PyString>() {
+        return signature.extract();
+    }
+    let types: Vec<String> = match signature.cast::<PyDict>() {
+        Ok(by_name) => by_name.values().extract()?,
+        Err(_) => signature.extract()?,
+    };
+    Ok(types.join(", "))
 }
 
 #[pymethods]
@@ -74,9 +89,20 @@ impl Module {
     }
 
     /// Finds a kernel by its symbol, or by a C++ name such as "demo::fill<float>".
-    fn kernel(&self, py: Python<'_>, name: &Bound<'_, PyAny>) -> PyResult<Kernel> {
+    ///
+    /// `signature` states the types of its parameters, as in "int n, const float* x" or
+    /// `["i32", "*fp32"]`. The default is the types in a C++ symbol.
+    #[pyo3(signature = (name, *, signature=None))]
+    fn kernel(
+        &self,
+        name: &Bound<'_, PyAny>,
+        signature: Option<&Bound<'_, PyAny>>,
+    ) -> PyResult<Kernel> {
+        let py = name.py();
         let name: &str = name.extract().map_err(|cause| blame(py, "a kernel's name", cause))?;
-        Ok(Kernel(DetachOnDrop::new(py.detach(|| self.0.kernel(name))?)))
+        let signature = (signature.map(signature_text).transpose())
+            .map_err(|cause| blame(py, "a signature must be text, or a list of texts", cause))?;
+        Ok(Kernel(DetachOnDrop::new(py.detach(|| self.0.kernel(name, signature.as_deref()))?)))
     }
 
     /// Copies an array to the GPU, where it stays between launches.

@@ -28,6 +28,12 @@ CUresult run_kernel(const struct launch *launch)
         ARRAY(float, out, 0, threads);
         for (size_t i = 0; i < threads; i++)
             out[i] = VALUE(float, 1);
+    } else if (!strcmp(name, "cluster_ranks") || !strcmp(name, "count_blocks")) {
+        bool counts = !strcmp(name, "count_blocks");
+        REQUIRE(counts ? launch->cooperative : launch->cluster[0], CUDA_ERROR_LAUNCH_FAILED);
+        ARRAY(unsigned, out, 0, launch->grid[0]);
+        for (size_t i = 0; i < launch->grid[0]; i++)
+            out[i] = counts ? launch->grid[0] : i % launch->cluster[0];
     } else if (!strcmp(name, "gpucompat_check")) {
         size_t count = at_most(VALUE(unsigned, 1), threads);
         ARRAY(unsigned, numbers, 0, count);

@@ -1,23 +1,13 @@
-/* A fake libcuda: streams and launches. No stream waits for another, as if all were non-blocking. */
+/* A fake libcuda: launches and waits. No stream waits for another unasked, as if all were non-blocking. */
 #include "cuda_fake.h"
 
 #define MAX_QUEUED 256
-#define MAX_STREAMS 64
+#define MAX_COOPERATIVE_BLOCKS 1024
 
 static struct launch queue[MAX_QUEUED];
 static int queued;
-static struct CUstream_st { CUcontext context; } streams[MAX_STREAMS];
-static int stream_count;
 
 static CUcontext context_of(const struct launch *launch) { return launch->function->module->context; }
-
-static CUstream plain(CUstream stream) { return stream == CU_STREAM_LEGACY ? NULL : stream; }
-
-static bool belongs(CUstream stream, CUcontext context)
-{
-    return !plain(stream) ||
-           (stream >= streams && stream < streams + stream_count && stream->context == context);
-}
 
 bool has_queued(CUcontext context)
 {
@@ -48,6 +38,7 @@ static CUresult wait_for(CUstream stream)
         usleep(1000);
     }
     ENTER();
+    NOT_IN_CAPTURE();
     MISUSE_UNLESS(stream == ALL_STREAMS || belongs(stream, context), CUDA_ERROR_INVALID_HANDLE);
     run_queued(context, plain(stream));
     return context->fault;
@@ -57,36 +48,83 @@ CUresult cuStreamSynchronize(CUstream stream) { return wait_for(stream); }
 
 CUresult cuCtxSynchronize(void) { return wait_for(ALL_STREAMS); }
 
-CUresult cuStreamCreate(CUstream *stream, unsigned flags)
+static CUresult check_cluster(const struct launch *launch)
 {
-    (void)flags;
-    ENTER();
-    REQUIRE(stream_count < MAX_STREAMS, CUDA_ERROR_OUT_OF_MEMORY);
-    (*stream = &streams[stream_count++])->context = context;
+    const struct CUfunc_st *function = launch->function;
+    unsigned blocks = 1;
+    MISUSE_UNLESS(gpu_of(context_of(launch)->device)->major >= 9, CUDA_ERROR_NOT_SUPPORTED);
+    for (int i = 0; i < 3; i++) {
+        unsigned size = launch->cluster[i], required = function->cluster[i];
+        MISUSE_UNLESS(size && launch->grid[i] % size == 0 && (!required || size == required),
+                      CUDA_ERROR_INVALID_CLUSTER_SIZE);
+        blocks *= size;
+    }
+    REQUIRE(blocks <= (function->allows_large_cluster ? 16 : 8), CUDA_ERROR_INVALID_CLUSTER_SIZE);
     return CUDA_SUCCESS;
+}
+
+static CUresult submit(const CUlaunchConfig *c, CUfunction function, void **values, void **extra)
+{
+    ENTER_STREAM(c->hStream);
+    MISUSE_UNLESS(function->module->context == context, CUDA_ERROR_INVALID_HANDLE);
+    if (fake_cuda.dry)
+        return CUDA_SUCCESS;
+    REQUIRE(!context->fault, context->fault);
+    MAY_FAIL();
+    struct launch launch = {.grid = {c->gridDimX, c->gridDimY, c->gridDimZ},
+                            .block = {c->blockDimX, c->blockDimY, c->blockDimZ},
+                            .shared = c->sharedMemBytes, .count = function->count,
+                            .stream = plain(c->hStream), .function = function};
+    uint64_t blocks = (uint64_t)c->gridDimX * c->gridDimY * c->gridDimZ;
+    uint64_t threads = (uint64_t)c->blockDimX * c->blockDimY * c->blockDimZ;
+    MISUSE_UNLESS(blocks && c->gridDimY < 65536 && c->gridDimZ < 65536 && threads &&
+                      c->blockDimZ <= 64 && threads <= (uint64_t)function->max_threads &&
+                      launch.shared <= (unsigned)function->max_dynamic_shared && !extra,
+                  CUDA_ERROR_INVALID_VALUE);
+    for (unsigned i = 0; i < c->numAttrs; i++) {
+        const CUlaunchAttribute *attribute = &c->attrs[i];
+        if (attribute->id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE) {
+            launch.cooperative = attribute->value.cooperative;
+            continue;
+        }
+        MISUSE_UNLESS(attribute->id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, CUDA_ERROR_INVALID_VALUE);
+        memcpy(launch.cluster, &attribute->value.clusterDim, sizeof launch.cluster);
+        CUresult status = check_cluster(&launch);
+        REQUIRE(!status, status);
+    }
+    REQUIRE(!launch.cooperative || blocks <= MAX_COOPERATIVE_BLOCKS, CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE);
+    for (int i = 0; i < function->count; i++)
+        memcpy(launch.values[i], values[i], function->sizes[i]);
+    fake_cuda.last = launch;
+
+    CUgraph graph = capture_of(c->hStream);
+    if (graph) {
+        REQUIRE(graph->launch_count < MAX_NODES, CUDA_ERROR_OUT_OF_MEMORY);
+        graph->launches[graph->launch_count++] = launch;
+        return CUDA_SUCCESS;
+    }
+    if (queued == MAX_QUEUED)
+        run_queued(context, ALL_STREAMS);
+    queue[queued++] = launch;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, void **values, void **extra)
+{
+    return submit(config, function, values, extra);
 }
 
 CUresult cuLaunchKernel(CUfunction function, unsigned gx, unsigned gy, unsigned gz, unsigned x,
                         unsigned y, unsigned z, unsigned shared, CUstream stream, void **values,
                         void **extra)
 {
-    ENTER();
-    MISUSE_UNLESS(function->module->context == context && belongs(stream, context),
-                  CUDA_ERROR_INVALID_HANDLE);
-    if (fake_cuda.dry)
-        return CUDA_SUCCESS;
-    REQUIRE(!context->fault, context->fault);
-    MAY_FAIL();
-    MISUSE_UNLESS(gx && gy && gz && gy < 65536 && gz < 65536 && x && y && z && z <= 64 &&
-                      (uint64_t)x * y * z <= (uint64_t)function->max_threads &&
-                      shared <= (unsigned)function->max_dynamic_shared && !extra,
-                  CUDA_ERROR_INVALID_VALUE);
-    if (queued == MAX_QUEUED)
-        run_queued(context, ALL_STREAMS);
-    struct launch *launch = &queue[queued++];
-    *launch = (struct launch){{gx, gy, gz}, {x, y, z}, shared, function->count, plain(stream), function, {{0}}};
-    for (int i = 0; i < function->count; i++)
-        memcpy(launch->values[i], values[i], function->sizes[i]);
-    fake_cuda.last = *launch;
-    return CUDA_SUCCESS;
+    return submit(&(CUlaunchConfig){gx, gy, gz, x, y, z, shared, stream, NULL, 0}, function, values, extra);
+}
+
+CUresult cuLaunchCooperativeKernel(CUfunction function, unsigned gx, unsigned gy, unsigned gz,
+                                   unsigned x, unsigned y, unsigned z, unsigned shared,
+                                   CUstream stream, void **values)
+{
+    CUlaunchAttribute yes = {.id = CU_LAUNCH_ATTRIBUTE_COOPERATIVE, .value.cooperative = 1};
+    return submit(&(CUlaunchConfig){gx, gy, gz, x, y, z, shared, stream, &yes, 1}, function, values, NULL);
 }

@@ -28,10 +28,9 @@ void *host_memory(CUcontext context, CUdeviceptr address, size_t bytes)
     return found->host + (address - found->address);
 }
 
-CUresult cuMemAlloc(CUdeviceptr *address, size_t bytes)
+static CUresult allocate(CUcontext context, CUdeviceptr *address, size_t bytes)
 {
     static CUdeviceptr next_address = FIRST_ADDRESS;
-    ENTER();
     REQUIRE(!context->fault, context->fault);
     MISUSE_UNLESS(bytes > 0, CUDA_ERROR_INVALID_VALUE);
     REQUIRE(bytes <= gpu_of(context->device)->bytes, CUDA_ERROR_OUT_OF_MEMORY);
@@ -43,12 +42,12 @@ CUresult cuMemAlloc(CUdeviceptr *address, size_t bytes)
     *address = next_address;
     next_address += (bytes / ALIGNMENT + 2) * ALIGNMENT;
     fake_cuda.allocations++;
+    fake_cuda.last_allocated = bytes;
     return CUDA_SUCCESS;
 }
 
-CUresult cuMemFree(CUdeviceptr address)
+CUresult release(CUcontext context, CUdeviceptr address)
 {
-    ENTER();
     struct allocation **at = find(address), *found = *at;
     MISUSE_UNLESS(found && found->address == address && found->context == context,
                   CUDA_ERROR_INVALID_VALUE);
@@ -59,9 +58,45 @@ CUresult cuMemFree(CUdeviceptr address)
     return CUDA_SUCCESS;
 }
 
+CUresult cuMemAlloc(CUdeviceptr *address, size_t bytes)
+{
+    ENTER();
+    NOT_IN_CAPTURE();
+    return allocate(context, address, bytes);
+}
+
+CUresult cuMemFree(CUdeviceptr address)
+{
+    ENTER();
+    NOT_IN_CAPTURE();
+    return release(context, address);
+}
+
+CUresult cuMemAllocAsync(CUdeviceptr *address, size_t bytes, CUstream stream)
+{
+    ENTER_STREAM(stream);
+    REQUIRE(strcmp(setting("FAKE_CUDA_POOLS", ""), "no"), CUDA_ERROR_NOT_SUPPORTED);
+    return allocate(context, address, bytes);
+}
+
+/* A graph keeps its memory until it is destroyed. */
+CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream)
+{
+    ENTER_STREAM(stream);
+    CUgraph graph = capture_of(stream);
+    if (!graph) {
+        run_queued(context, plain(stream));
+        return release(context, address);
+    }
+    REQUIRE(graph->allocation_count < MAX_NODES, CUDA_ERROR_OUT_OF_MEMORY);
+    graph->allocations[graph->allocation_count++] = address;
+    return CUDA_SUCCESS;
+}
+
 /* A transfer waits for the default stream only. Sets `host` to the memory behind `address`. */
 #define TRANSFER(address, bytes)                            \
     ENTER();                                                \
+    NOT_IN_CAPTURE();                                       \
     run_queued(context, NULL);                              \
     REQUIRE(!context->fault, context->fault);               \
     MAY_FAIL();                                             \

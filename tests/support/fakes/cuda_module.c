@@ -120,6 +120,12 @@ static bool read_ptx_function(const char *text, struct CUfunc_st *function)
     const char *at = strstr(text, opening);
     if (!at)
         return false;
+    const char *cluster = strstr(at, ".reqnctapercluster");
+    int *sizes = function->cluster;
+    if (cluster && cluster < strchr(at, '{')) {
+        sizes[1] = sizes[2] = 1;
+        sscanf(cluster, ".reqnctapercluster %d, %d, %d", sizes, sizes + 1, sizes + 2);
+    }
     for (const char *end = strchr(at, ')'); (at = strstr(at, ".param ")) && at < end; at++) {
         int *size = &function->sizes[function->count++], bits;
         if (sscanf(at, ".param .align %*d .b8 %*[^[][%d]", size) != 1 &&
@@ -146,6 +152,11 @@ CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *
 CUresult cuFuncGetAttribute(int *value, CUfunction_attribute attribute, CUfunction function)
 {
     ENTER();
+    if (attribute >= CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH &&
+        attribute <= CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH && driver_version() >= 11080) {
+        *value = function->cluster[attribute - CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH];
+        return CUDA_SUCCESS;
+    }
     MAY_FAIL();
     switch (attribute) {
     case CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK: *value = function->max_threads; break;
@@ -158,6 +169,10 @@ CUresult cuFuncGetAttribute(int *value, CUfunction_attribute attribute, CUfuncti
 CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute, int value)
 {
     ENTER();
+    if (attribute == CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED) {
+        function->allows_large_cluster = value;
+        return CUDA_SUCCESS;
+    }
     int most;
     cuDeviceGetAttribute(&most, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, context->device);
     MISUSE_UNLESS(attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES &&
