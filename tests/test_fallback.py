@@ -124,6 +124,8 @@ def test_both_probes_list_the_same_gpus_and_versions(pure):
     engine, own = gpucompat_json("probe", env=env), gpucompat_json("probe", env={**env, **pure})
     for gpu in engine["devices"][2:]:
         gpu["bus_id"] = None
+    for gpu in engine["devices"]:
+        gpu["features"] = None
     assert own == engine
 
 

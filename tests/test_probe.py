@@ -48,6 +48,7 @@ def test_different_gpus_are_listed_with_their_driver():
         "bus_id": "0000:3c:01.0",
         "integrated": False,
         "mig": False,
+        "features": [],
     }
     driver = probe["nvidia"]
     assert (driver["state"], driver["version"], driver["release"]) == ("ready", "12.4", "550.54.14")

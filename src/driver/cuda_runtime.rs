@@ -164,7 +164,8 @@ impl Runtime for Cuda {
             // A driver from before clusters refuses the attribute.
             size.ok().filter(|&size| size > 0)
         };
-        Some([size(0)?, size(1)?, size(2)?])
+        // An ordinary launch already gives clusters of one block.
+        Some([size(0)?, size(1)?, size(2)?]).filter(|&cluster| cluster != [1; 3])
     }
 
     unsafe fn launch(

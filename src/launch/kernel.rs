@@ -12,7 +12,7 @@ use super::{
 use crate::{
     binary,
     driver::{Function, Gpu, Shape, Stream},
-    model::Target,
+    model::{Target, Vendor},
     tables::features,
 };
 
@@ -102,6 +102,15 @@ impl Kernel {
         stream: Stream,
         wait: bool,
     ) -> Result<()> {
+        // HIP 6.3 would run these at once and leave them out of the graph. We cannot tell which
+        // later releases capture them.
+        if (shape.is_cooperative || shape.cluster.is_some())
+            && self.gpu().device.vendor == Vendor::Amd
+            && self.gpu().is_capturing(stream)?
+        {
+            let why = "HIP may leave a cluster or cooperative launch out of a graph";
+            return Err(self.wrong_call(why));
+        }
         // Both kinds of scratch memory are freed on return, so after the launch is queued.
         let (mut in_stream, mut plain) = (Vec::new(), Vec::new());
         for &per_block in &self.scratch {

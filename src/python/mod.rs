@@ -1,4 +1,4 @@
-//! The only PyO3 code: it converts arguments, calls the engine and maps errors.
+//! The PyO3 bindings: they convert arguments, call the engine and map errors.
 //!
 //! Results cross as JSON, from which the Python side builds its frozen types.
 

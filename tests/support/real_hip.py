@@ -214,7 +214,7 @@ def _gpu_properties(target: str, index: int) -> dict[str, int]:
         "p2p_links_count": 0,
         # Queues.
         "num_cp_queues": 8,
-        "num_gws": 0,
+        "num_gws": 64,  # Cooperative launches need these.
         "num_sdma_engines": 0,
         "num_sdma_xgmi_engines": 0,
         "num_sdma_queues_per_engine": 0,

@@ -32,8 +32,8 @@ def through_exchange(torch, host, buffer, can_describe=True):
     return ctypes.c_void_p.in_dll(shim, "stream")
 
 
-def through_dlpack(torch, buffer):
-    """The same for a torch with only `__dlpack__`. Every tensor gets the address of `buffer`."""
+def through_dlpack(torch, address):
+    """The same for a torch with only `__dlpack__`. Every tensor gets `address`."""
     theirs = torch.Tensor.__dlpack__
 
     class Unchanged:
@@ -41,7 +41,7 @@ def through_dlpack(torch, buffer):
             self.__dlpack__ = lambda **options: theirs(tensor, **options)
 
     def export(tensor, **options):
-        return Exported(Unchanged(tensor), buffer.address).__dlpack__(**options)
+        return Exported(Unchanged(tensor), address).__dlpack__(**options)
 
     torch.Tensor.__dlpack__ = export
     torch.Tensor.__dlpack_device__ = lambda tensor: (2, 0)
