@@ -270,12 +270,34 @@ def test_the_other_packages_rows(shop):
     variables = shop.ask("llama-cpp-python", CMAKE_ARGS="-DA=1")["build"]["variables"]
     assert variables["CMAKE_ARGS"] == "-DA=1 -DGGML_CUDA=on -DCMAKE_CUDA_ARCHITECTURES=80"
     assert variables["CUDACXX"] == str(shop.cuda / "bin/nvcc")
-    assert shop.ask("deepspeed")["build"]["variables"]["DS_BUILD_FUSED_ADAM"] == "1"
+    # With no GPU in sight, DeepSpeed would otherwise build its op for the CPU.
+    assert shop.ask("deepspeed")["build"]["variables"]["DS_ACCELERATOR"] == "cuda"
     assert outcome(shop.ask("xformers==0.0.35")) == ("fails", "error extension-mismatch")
-    assert outcome(shop.ask("xformers", CUDA_HOME=shop.home)) == ("runs",)
+    assert outcome(shop.ask("xformers")) == ("fails", "error extension-mismatch")
     toolkit(shop.cuda, "12.1")
     assert outcome(shop.ask("sageattention")) == ("runs",)
     assert "needs 12.4 or newer" in message(shop.ask("sageattention", gpu="RTX 4090"))
+
+
+def test_llama_cpp_builds_blackwells_code_for_one_gpu_exactly(shop):
+    toolkit(shop.cuda, "12.8")
+    assert shop.ask("llama-cpp-python", gpu="RTX 5090")["build"]["targets"] == ["sm_120a"]
+    assert outcome(shop.ask("llama-cpp-python", gpu="sm_121")) == (
+        "fails",
+        "error toolkit-mismatch",
+    )
+
+
+def test_a_release_with_nothing_to_compile_needs_no_toolkit(shop):
+    shop.torch("2.10.0+cu128")
+    assert outcome(shop.ask("xformers", CUDA_HOME=shop.home)) == ("runs",)
+
+
+def test_a_toolkit_is_never_installed_over_a_folder_that_exists(shop):
+    old = toolkit(shop.home / "cuda-12.4", "12.4", headers=())
+    report = shop.ask("llama-cpp-python", "--driver", "550", CUDA_HOME=old)
+    assert report["findings"][0]["fixes"][0]["summary"].startswith("install nvcc 12.4")
+    assert report["build"]["variables"]["CUDAToolkit_ROOT"] == f"{old}-2"
 
 
 def test_code_without_torch_must_start_on_the_driver(shop):

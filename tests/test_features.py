@@ -84,7 +84,7 @@ def test_the_limited_reporter_says_unknown(tmp_path):
 import gpucompat
 (gpu,) = gpucompat.probe().devices
 print(gpu.capability, gpu.features, gpu.supports("bf16"))
-gpu.supports("bf17")
+gpu.supports("bfl16")
 """
     result = run_python("-c", script, env={**fake_nvidia(), **without_extension(tmp_path)})
     assert result.stdout == "(8, 0) None None\n"

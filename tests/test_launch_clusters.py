@@ -47,7 +47,7 @@ def test_a_compiled_size_of_cluster_is_the_default_and_the_only_one():
     with refused(r"compiled for a cluster of \[4, 1, 1\], not \[2, 1, 1\]"):
         kernel.launch(8, 1, [out], cluster=2)
     with refused("not a multiple"):
-        kernel.launch(6, 1, [out])
+        kernel.launch(6, 1, [out], cluster=4)
 
 
 @on_fake_gpu("A100")

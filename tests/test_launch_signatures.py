@@ -48,6 +48,7 @@ def test_two_is_a_float_once_the_signature_says_so():
             ([8.5, 2, y, y], r"args\[0\]: 8.5 does not fit int32"),
             ([2**31, 2, y, y], "2147483648 does not fit int32"),
             ([8, 1e39, y, y], "does not fit float32"),
+            ([8, np.complex64(2), y, y], "complex is not a number"),
             ([8, y, y, y], "the parameter is float32, not a pointer"),
             ([8, 2, 2.0, y], "the parameter is a pointer"),
             ([8, 2, -1, y], "64-bit address"),

@@ -199,6 +199,8 @@ def test_a_mistyped_argument_is_an_error_even_with_no_gpu(run):
         "min_arch='sm_80', vendor='amd'",
         "max_arch='sm_90a'",
         "min_arch='sm_90', max_arch='sm_80'",
+        "arch='sm_80', min_arch='sm_90'",
+        "arch=[]",
         "arch='hopper'",
         "arch='sm_80a'",
         "arch='gfx942', min_arch='sm_80'",

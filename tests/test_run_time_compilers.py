@@ -1,6 +1,7 @@
 """`explain` on packages that run the machine's compilers: Triton, vLLM and FlashInfer."""
 
 import glob
+import os
 import sys
 
 import pytest
@@ -54,6 +55,23 @@ def test_cc_outranks_path_as_it_does_for_triton(explain, tmp_path):
     assert explain(CC=gcc(tmp_path / "other", 12)["CC"], PATH="") == []
 
 
+def test_triton_takes_cc_for_one_program(explain, tmp_path):
+    gcc(tmp_path / "bin", 12)
+    assert explain(CC="gcc -O1") == [("warning", "cannot-compile", "triton")]
+
+
+def test_flashinfer_needs_what_condas_compiler_package_lacks(explain, environment, tmp_path):
+    gcc(tmp_path / "bin", 12)
+    environment.install("flashinfer-python", "0.7.8", {})
+    cuda = toolkit(tmp_path / "cuda", "12.8")
+    (cuda / "lib64").rename(cuda / "lib")
+    assert explain(CUDA_HOME=cuda) == [("error", "cannot-compile", "flashinfer-python")]
+    variables = {"CUDA_HOME": cuda, "LIBRARY_PATH": cuda / "lib"}
+    assert explain(**variables) == []
+    (cuda / "include/curand.h").unlink()
+    assert explain(**variables) == [("warning", "cannot-compile", "flashinfer-python")]
+
+
 def test_a_torch_that_fails_gets_no_warning_about_triton(explain):
     assert explain(driver="470") == [("error", "driver-too-old", "torch")]
 
@@ -70,13 +88,20 @@ def test_python_h_is_looked_for_in_the_python_that_made_the_environment(environm
     (tmp_path / "project").mkdir()
     (tmp_path / "project/.venv").symlink_to(environment.prefix)
 
-    def messages():
-        report = gpucompat_json("--python", tmp_path / "project", "--gpu", "A100")
+    def messages(**variables):
+        report = gpucompat_json("--python", tmp_path / "project", "--gpu", "A100", env=variables)
         return [it["message"] for it in report["findings"] if it["severity"] == "error"]
 
     assert messages() == ["vllm compiles at run time, and cannot find Python.h"]
     write_files(base, {f"include/{name}/Python.h": ""})
     assert messages() == []
+    # Debian keeps one header apart, where conda's gcc does not look.
+    write_files(base, {f"include/{os.uname().machine}-linux-gnu/{name}/pyconfig.h": ""})
+    of_conda = script(tmp_path / "conda/bin/x86_64-conda-linux-gnu-cc", "")
+    assert messages() == messages(CC=of_conda, CPATH=base / "include") == []
+    assert messages(CC=of_conda) == [
+        "vllm compiles at run time, and cannot find Python's pyconfig.h"
+    ]
 
 
 def test_flashinfer_needs_a_toolkit_unless_it_is_optional_or_precompiled(

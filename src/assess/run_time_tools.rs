@@ -38,7 +38,9 @@ pub fn judge(assessment: &mut Assessment) {
             if let Some(looked_in) = places_without(case, tools, tool).filter(|_| is_news) {
                 reported.push(tool);
                 let fault = InstallationFault::LacksTool { tool, looked_in, feature: user.feature };
-                found.push(user.problem(fault, user.feature.is_none()));
+                // Only FlashInfer's sampling kernels draw random numbers.
+                let stops = user.feature.is_none() && tool != Tool::CurandHeader;
+                found.push(user.problem(fault, stops));
             }
         }
         if user.row.tools.contains(&Tool::Nvcc)
@@ -98,6 +100,9 @@ fn places_without<'a>(case: Case<'a>, tools: &'a Tools, tool: Tool) -> Option<&'
         Tool::CCompiler => places(&tools.c_compiler),
         Tool::CxxCompiler => places(&tools.cxx_compiler),
         Tool::PythonHeaders => places(&tools.python_headers),
+        Tool::PythonConfig => places(&tools.python_config),
+        Tool::CudaRuntime => places(&tools.cuda_runtime),
+        Tool::CurandHeader => places(&tools.curand_header),
         Tool::Nvcc => places(nvcc(case, tools)),
     }
 }

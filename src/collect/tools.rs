@@ -18,22 +18,87 @@ pub fn find(environment: &Environment, variables: &Variables) -> Tools {
     if os::THIS != Os::Linux {
         return Tools::default();
     }
-    let own_nvcc = environment.prefix.as_deref().map(nvcc::below).filter(|it| it.is_file());
     let is_overruled = variables.first_set(&nvcc::HOME_VARIABLES).is_some();
-    let on_search_path = || {
-        let mut folders = ["CPATH", "C_INCLUDE_PATH"].iter().flat_map(|it| variables.folders(it));
-        folders.find(|folder| folder.join("Python.h").is_file()).map(|it| found(&it))
-    };
+    let own_kit =
+        environment.prefix.clone().filter(|it| !is_overruled && nvcc::below(it).is_file());
+    let own_nvcc =
+        own_kit.as_deref().map(nvcc::below).map_or(Fact::absent(["the environment"]), |path| {
+            nvcc::recorded(&path)
+                .map_or_else(Fact::default, |it| Fact::known(it, path.to_string_lossy()))
+        });
+    let kit = own_kit.unwrap_or_else(|| nvcc::home(variables).0);
+    let of_kit = |fact| if nvcc::below(&kit).is_file() { fact } else { Fact::default() };
+
+    let includes = || ["CPATH", "C_INCLUDE_PATH"].iter().flat_map(|it| variables.folders(it));
+    let on_search_path = includes().find(|folder| folder.join("Python.h").is_file());
+    let python_headers =
+        on_search_path.map_or_else(|| python_headers(environment), |it| found(&it));
+    let c_compiler = compiler("CC", &["gcc", "clang"], environment, variables);
+    let cxx_compiler = compiler("CXX", &["c++"], environment, variables);
     Tools {
-        c_compiler: compiler("CC", &["gcc", "clang"], environment, variables),
-        cxx_compiler: compiler("CXX", &["c++"], environment, variables),
-        python_headers: on_search_path().unwrap_or_else(|| python_headers(environment)),
-        own_nvcc: match own_nvcc.filter(|_| !is_overruled) {
-            Some(path) => nvcc::recorded(&path)
-                .map_or_else(Fact::default, |it| Fact::known(it, path.to_string_lossy())),
-            None => Fact::absent(["the environment"]),
-        },
+        python_config: python_config(&python_headers, &c_compiler, includes()),
+        cuda_runtime: of_kit(cuda_runtime(&kit, &cxx_compiler, variables)),
+        curand_header: of_kit(curand_header(&kit, variables)),
+        c_compiler,
+        cxx_compiler,
+        python_headers,
+        own_nvcc,
     }
+}
+
+/// The root of a compiler from conda, which searches its own folders and not the system's.
+fn conda_root(compiler: &Fact<String>) -> Option<PathBuf> {
+    let real = Path::new(compiler.value()?).canonicalize().ok()?;
+    let is_condas = real.file_name()?.to_string_lossy().contains("-conda-linux-gnu-");
+    real.ancestors().nth(2).filter(|_| is_condas).map(Path::to_owned)
+}
+
+/// Debian's `Python.h` includes `x86_64-linux-gnu/python3.11/pyconfig.h`, from `/usr/include`.
+fn python_config(
+    headers: &Fact<String>,
+    compiler: &Fact<String>,
+    mut includes: impl Iterator<Item = PathBuf>,
+) -> Fact<String> {
+    let split = headers.value().map(Path::new).and_then(|it| it.parent().zip(it.file_name()));
+    let Some((system, version)) = split else { return Fact::default() };
+    let own = format!("{}-linux-gnu", std::env::consts::ARCH);
+    let is_apart = system.join(own).join(version).join("pyconfig.h").is_file();
+    if is_apart && conda_root(compiler).is_some() && !includes.any(|it| it == system) {
+        return Fact::absent(["the folders of conda's gcc, which leave out the system's"]);
+    }
+    Fact::default()
+}
+
+/// FlashInfer names only `lib64`, which conda's toolkit and NVIDIA's wheels lack.
+fn cuda_runtime(kit: &Path, compiler: &Fact<String>, variables: &Variables) -> Fact<String> {
+    if variables.first_set(&["FLASHINFER_EXTRA_LDFLAGS"]).is_some() {
+        return Fact::default();
+    }
+    let system = format!("/usr/lib/{}-linux-gnu", std::env::consts::ARCH);
+    let system = [&system, "/usr/lib64", "/usr/lib", "/usr/local/lib"].map(PathBuf::from);
+    let of_conda = conda_root(compiler).map(|root| root.join("lib"));
+    let others = variables.folders("LIBRARY_PATH").chain(of_conda).chain(system);
+    search("libcudart.so", &kit.join("lib64"), "LIBRARY_PATH", others)
+}
+
+fn curand_header(kit: &Path, variables: &Variables) -> Fact<String> {
+    let of_targets =
+        folder::list(&kit.join("targets")).into_iter().map(|(_, it)| it.join("include"));
+    let named = ["CPATH", "CPLUS_INCLUDE_PATH"].iter().flat_map(|it| variables.folders(it));
+    let system = ["/usr/include", "/usr/local/include"].map(PathBuf::from);
+    search("curand.h", &kit.join("include"), "CPATH", of_targets.chain(named).chain(system))
+}
+
+/// Looks in the toolkit's folder and then in `others`, of which the user can set `variable`.
+fn search(
+    file: &str,
+    usual: &Path,
+    variable: &str,
+    others: impl Iterator<Item = PathBuf>,
+) -> Fact<String> {
+    let mut paths = [usual.to_owned()].into_iter().chain(others).map(|it| it.join(file));
+    let absent = || Fact::absent([&*usual.to_string_lossy(), variable]);
+    paths.find(|it| it.is_file()).map_or_else(absent, |it| found(&it))
 }
 
 fn found(path: &Path) -> Fact<String> {
@@ -53,9 +118,11 @@ fn compiler(
     };
     let locate = |name: &str| variables.which(name).or_else(|| in_own(&|it| it == name));
     if let Some((_, value)) = variables.first_set(&[variable]) {
-        let program = locate(value).or_else(|| locate(value.split_whitespace().next()?));
-        return program
-            .map_or_else(|| Fact::absent([format!("{variable}={value}")]), |it| found(&it));
+        // Triton takes `CC` for one file's name. FlashInfer gives `CXX` to a shell.
+        let first = value.split_whitespace().next().filter(|_| variable == "CXX");
+        let rule = if value.contains(' ') { ", which must be one program" } else { "" };
+        let absent = || Fact::absent([format!("{variable}={value}{rule}")]);
+        return locate(value).or_else(|| locate(first?)).map_or_else(absent, |it| found(&it));
     }
     // Activating a conda environment sets the variable to such a name.
     let of_conda = || in_own(&|it| it.ends_with(&format!("-conda-linux-gnu-{}", names[0])));

@@ -23,6 +23,7 @@ mod choice;
 mod error;
 mod kernel;
 mod module;
+mod names;
 mod numbers;
 mod queue;
 pub mod resolve;

@@ -11,6 +11,7 @@ use std::{
 use super::{
     Kernel, LaunchError, Result, Source,
     choice::{self, Choice},
+    names,
     source::{self, Binary},
     triton::Triton,
 };
@@ -187,8 +188,11 @@ impl Module {
             return Ok(entry);
         }
         let readable = || self.kernels.iter().map(|(key, entry)| (binary::demangle(key), entry));
-        let matches: Vec<_> =
-            readable().filter(|(signature, _)| matches_name(signature, name)).collect();
+        let matching = |rule: fn(&str, &str) -> bool| -> Vec<_> {
+            readable().filter(|(signature, _)| rule(signature, name)).collect()
+        };
+        let matches = Some(matching(names::is_exactly)).filter(|it| !it.is_empty());
+        let matches = matches.unwrap_or_else(|| matching(names::is_loosely));
         let (problem, listed) = match matches.as_slice() {
             [(_, entry)] => return Ok(entry),
             [] => ("no kernel is", readable().take(MOST_NAMES + 1).collect()),
@@ -199,15 +203,6 @@ impl Module {
         let listed = if listed.is_empty() { "none".to_owned() } else { listed.join("; ") };
         Err(LaunchError::Usage(format!("{problem} named {name:?}. There is: {listed}{more}")))
     }
-}
-
-/// True if `name` refers to `signature`. `void demo::fill<float>(float*)` matches itself,
-/// `demo::fill<float>` and `demo::fill`.
-fn matches_name(signature: &str, name: &str) -> bool {
-    let rest = |text: &str| {
-        text.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with(['(', '<']))
-    };
-    rest(signature) || signature.strip_prefix("void ").is_some_and(rest)
 }
 
 /// Adds an image to `parts` if it is the first, has a kernel that no better image has, or has no

@@ -110,7 +110,9 @@ impl Bounds {
             let blocks = |axis: usize| i64::from(grid[axis]) * i64::from(cluster[axis]);
             grid = within("counted in blocks, grid", std::array::from_fn(blocks), most)?;
         }
-        if (0..3).any(|axis| !grid[axis].is_multiple_of(cluster[axis])) {
+        // With `__block_size__`, the grid counts clusters. Only the driver knows such a kernel.
+        let is_compiled_in = matches!(self.clusters, Clusters::Required(_)) && asked.is_none();
+        if !is_compiled_in && (0..3).any(|axis| !grid[axis].is_multiple_of(cluster[axis])) {
             return Err(format!("the grid {grid:?} is not a multiple of the cluster {cluster:?}"));
         }
         Ok((grid, Some(cluster)))

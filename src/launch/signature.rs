@@ -11,7 +11,11 @@ use crate::{
 const QUALIFIERS: [&str; 6] =
     ["const", "volatile", "restrict", "__restrict", "__restrict__", "__grid_constant__"];
 /// C uses pointers to these for memory of any type.
-const RAW_MEMORY: [&str; 3] = ["void", "char", "unsigned char"];
+const RAW_MEMORY: [&str; 4] = ["void", "char", "unsigned char", "uint8_t"];
+/// The words that can end a type of several words, and so are no parameter's name.
+const KEYWORDS: [&str; 7] = ["char", "short", "int", "long", "float", "double", "unsigned"];
+/// torch's traits for the type in which a kernel computes: its argument, but at least float32.
+const WIDENING_TRAITS: [&str; 2] = ["at::OpMathType<", "at::AccumulateType<"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Type {
@@ -49,7 +53,11 @@ pub fn stated(text: &str) -> Result<Vec<Type>, String> {
     let parse = |text: &str| {
         let mut declaration = Declaration::read(text);
         declaration.drop_name();
-        let is_opaque = matches!(declaration.words.first(), Some(&("?" | "struct" | "enum")));
+        let is_opaque = match declaration.words[..] {
+            ["?" | "struct" | "enum", ..] => true,
+            [name] => kernel_types::is_structure(name),
+            _ => false,
+        };
         declaration.known().or(is_opaque.then(|| declaration.opaque())).ok_or_else(|| {
             format!("{text:?} is not a known type; write void* for any pointer, and ? for the rest")
         })
@@ -111,19 +119,19 @@ impl<'a> Declaration<'a> {
         if let Some(element) = text.strip_prefix("*k") {
             return Self { words: vec![element], pointers: 1 };
         }
+        let (text, arrays) = text.strip_suffix("[]").map_or((text, 0), |text| (text, 1));
         // A star counts only at the end of a composite type: `Pair<int*>` is no pointer.
         let tail = &text[text.rfind(['>', ')', '}']).unwrap_or(0)..];
         let pointers = if tail.contains("::*") { 0 } else { tail.matches(['*', '&']).count() };
         let words = text.split(|c: char| c.is_whitespace() || c == '*' || c == '&');
         let words = words.filter(|word| !word.is_empty() && !QUALIFIERS.contains(word)).collect();
-        Self { words, pointers }
+        Self { words, pointers: pointers + arrays }
     }
 
     /// Removes the `x` of `float x`, but not the `double` of `long double`.
     fn drop_name(&mut self) {
         let is_name = |word: &str| {
-            word.chars().all(|c| c.is_alphanumeric() || c == '_')
-                && kernel_types::find(word).is_none()
+            word.chars().all(|c| c.is_alphanumeric() || c == '_') && !KEYWORDS.contains(&word)
         };
         if self.words.len() > 1 && self.words.last().is_some_and(|word| is_name(word)) {
             self.words.pop();
@@ -131,11 +139,12 @@ impl<'a> Declaration<'a> {
     }
 
     fn known(&self) -> Option<Type> {
-        let base = self.words.join(" ");
-        if self.pointers > 0 && RAW_MEMORY.contains(&base.as_str()) {
+        let whole = self.words.join(" ");
+        let base = whole.strip_prefix("std::").unwrap_or(&whole);
+        if self.pointers > 0 && RAW_MEMORY.contains(&base) {
             return Some(Type::Pointer(None));
         }
-        let dtype = kernel_types::find(&base)?;
+        let dtype = kernel_types::find(base).or_else(|| widened(base))?;
         Some(match self.pointers {
             0 => Type::Number(dtype),
             pointers => Type::Pointer((pointers == 1).then_some(dtype)),
@@ -145,6 +154,16 @@ impl<'a> Declaration<'a> {
     fn opaque(&self) -> Type {
         if self.pointers > 0 { Type::Pointer(None) } else { Type::Other }
     }
+}
+
+/// The float that `at::OpMathType<c10::Half>::type` stands for. A symbol keeps such a type unresolved.
+fn widened(name: &str) -> Option<Dtype> {
+    let arguments = WIDENING_TRAITS.iter().find_map(|it| name.strip_prefix(it))?;
+    let arguments = arguments.strip_suffix(">::type")?;
+    // With `false`, AccumulateType gives the CPU's wider types.
+    let element = kernel_types::find(arguments.strip_suffix(", true").unwrap_or(arguments))?;
+    let is_float = matches!(element.code, Dtype::FLOAT | Dtype::BFLOAT);
+    is_float.then_some(Dtype { code: Dtype::FLOAT, bits: element.bits.max(32) })
 }
 
 #[cfg(test)]
@@ -161,13 +180,15 @@ mod tests {
     fn c_numpy_and_triton_spell_the_same_signature() {
         for text in [
             "unsigned int n, float a, const __half *__restrict__ x, float** y, struct Five five",
+            "std::uint32_t i8, float half, __half x[], float4* y, __grid_constant__ CUtensorMap map",
+            "uint, float, half*, uint8_t*, __half2",
             "unsigned n, float32, float16*, char*, ?",
             "u32, fp32, *kfp16, void *, constexpr, enum Mode",
         ] {
             assert_eq!(shown(&stated(text).unwrap()), "uint32, float32, float16*, void*, ?");
         }
         assert_eq!(stated(" "), Ok(Vec::new()));
-        for text in ["flaot*", "int,", "long double", "float x[]", "int n float a", "V<int", "f4"] {
+        for text in ["flaot*", "int,", "long double", "flaot4*", "int n float a", "V<int", "f4"] {
             assert!(stated(text).is_err(), "{text}");
         }
     }
@@ -177,6 +198,9 @@ mod tests {
         for (symbol, expected) in [
             ("_ZN4demo4fillIfEEvPT_S1_", Some("float32*, float32")),
             ("_ZN12_GLOBAL__N_12anEf", Some("float32")),
+            ("_Z1sIN3c104HalfEEvPT_N2at10OpMathTypeIS2_E4typeE", Some("float16*, float32")),
+            ("_Z1sIdEvN2at14AccumulateTypeIT_Lb1EE4typeE", Some("float64")),
+            ("_Z1sIfEvN2at14AccumulateTypeIT_Lb0EE4typeE", Some("?")),
             ("_Z4nonev", Some("")),
             ("_Z1rIdLi3EEvPKT_1VIS0_XgtT0_Li2EEES0_", Some("float64*, ?, float64")),
             // f(Pair<int*, float>, void (*)(int, int), float S::*, S*)

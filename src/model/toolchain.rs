@@ -99,6 +99,8 @@ pub struct Site {
     pub memory: Option<u64>,
     pub cores: u64,
     pub home: Option<String>,
+    /// The names in the home folder.
+    pub taken_names: BTreeSet<String>,
     /// The name of a conda program on `PATH`.
     pub conda: Option<&'static str>,
 }

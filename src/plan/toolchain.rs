@@ -85,7 +85,11 @@ fn distance(job: Job, kit: &Kit) -> (bool, u32) {
 }
 
 /// A folder in the user's home, where the next `can-build` will find what was installed.
+/// It is a new one, since conda would delete what an old one holds.
 fn prefix(job: Job, name: &str) -> String {
+    let mut names =
+        [name.to_owned()].into_iter().chain((2..u32::MAX).map(|it| format!("{name}-{it}")));
+    let name = names.find(|it| !job.site.taken_names.contains(it)).unwrap_or_default();
     format!("{}/{name}", job.site.home.as_deref().unwrap_or("/tmp").trim_end_matches('/'))
 }
 
@@ -113,7 +117,7 @@ fn new_gcc(job: Job, major: u32) -> (Compiler, Compiler) {
     let identity =
         Identity { family: Family::Gcc, version: Release::new(major, 0, 0), glibc: None };
     let named = |name: &str| Compiler {
-        command: prefix(job, &format!("gcc-{major}/bin/{name}")),
+        command: format!("{}/bin/{name}", prefix(job, &format!("gcc-{major}"))),
         identity: Ok(identity),
         is_default: false,
         is_installed: false,

@@ -10,7 +10,10 @@ pub fn title(tool: Tool) -> &'static str {
         Tool::CCompiler => "a C compiler",
         Tool::CxxCompiler => "a C++ compiler",
         Tool::PythonHeaders => "Python.h",
+        Tool::PythonConfig => "Python's pyconfig.h",
         Tool::Nvcc => "nvcc",
+        Tool::CudaRuntime => "libcudart.so",
+        Tool::CurandHeader => "curand.h, which sampling needs",
     }
 }
 
@@ -19,6 +22,9 @@ pub fn symptom(tool: Tool) -> Option<&'static str> {
     match tool {
         Tool::CCompiler => Some("Failed to find C compiler"),
         Tool::PythonHeaders => Some("Python.h: No such file or directory"),
+        Tool::PythonConfig => Some("pyconfig.h: No such file or directory"),
+        Tool::CudaRuntime => Some("cannot find -lcudart"),
+        Tool::CurandHeader => Some("curand.h: No such file or directory"),
         Tool::CxxCompiler | Tool::Nvcc => None,
     }
 }
@@ -40,7 +46,18 @@ pub fn how_to_get(tool: Tool, python: Option<Release>) -> String {
                  without root make the environment from a Python of uv's or conda's"
             )
         }
+        Tool::PythonConfig => {
+            "set CC to the system's gcc, or make the environment from a Python of uv's or conda's".to_owned()
+        }
         Tool::Nvcc => format!("set CUDA_HOME to a CUDA toolkit; {CAN_BUILD_HINT}"),
+        Tool::CudaRuntime => {
+            "put the toolkit's folder of libraries, $CUDA_HOME/lib, on LIBRARY_PATH; NVIDIA's wheels also \
+             need a link named libcudart.so there"
+                .to_owned()
+        }
+        Tool::CurandHeader => {
+            "add cuRAND's headers to the toolkit; conda-forge calls them libcurand-dev".to_owned()
+        }
     }
 }
 

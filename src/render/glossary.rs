@@ -109,7 +109,7 @@ fn torch_targets(snapshot: &Snapshot, is_meant: fn(&Target) -> bool) -> Option<S
 
 fn link(name: &str) -> String {
     let is_finding = Code::ALL.iter().any(|code| code.as_str() == name);
-    let anchor = name.to_lowercase().replace(' ', "-").replace('.', "");
+    let anchor = name.to_lowercase().replace(' ', "-").replace(['.', '+'], "");
     format!("[{name}]({}#{anchor})", if is_finding { "findings.md" } else { "" })
 }
 

@@ -56,8 +56,18 @@ struct Row {
 }
 
 #[derive(Deserialize)]
+struct Structures {
+    #[serde(default)]
+    names: Vec<String>,
+    /// With a digit from 1 to 4 after it, each names a vector, such as `float4`.
+    #[serde(default)]
+    vectors_of: Vec<String>,
+}
+
+#[derive(Deserialize)]
 struct Table {
     types: Vec<Row>,
+    structures: Vec<Structures>,
 }
 
 static TABLE: LazyLock<Table> = super::table!("kernel_types");
@@ -70,4 +80,13 @@ pub fn find(spelling: &str) -> Option<Dtype> {
     };
     let is_named = |row: &&Row| row.name == spelling || row.also.iter().any(|it| it == spelling);
     TABLE.types.iter().find(is_named).map(|row| row.dtype)
+}
+
+/// True for a well-known type that is no plain number.
+pub fn is_structure(spelling: &str) -> bool {
+    let element = spelling.strip_suffix(['1', '2', '3', '4']);
+    TABLE.structures.iter().any(|row| {
+        row.names.iter().any(|it| it == spelling)
+            || row.vectors_of.iter().any(|it| Some(it.as_str()) == element)
+    })
 }

@@ -52,6 +52,8 @@ pub struct VendorBuild {
     pub after: Option<String>,
     /// All that it can be built for. Empty if it has no list of its own.
     pub targets: Vec<Image>,
+    /// The generations of GPU for which it turns a target such as `120` into `120a`.
+    pub exact_majors: Vec<u32>,
     /// The variables for the toolkit's root, its compiler and nvcc's host compiler, if not torch's.
     pub root_variable: Option<String>,
     pub compiler_variable: Option<String>,

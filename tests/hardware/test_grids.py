@@ -27,7 +27,7 @@ def test_blocks_know_their_rank_in_a_cluster(nvidia_gpu):
         kernel.launch(8, 1, [out := np.zeros(8, "u4")], **options)
         assert out.tolist() == [0, 1, 2, 3] * 2
     with pytest.raises(gpucompat.UsageError, match="not a multiple"):
-        kernel.launch(6, 1, [out])
+        kernel.launch(6, 1, [out], cluster=4)
 
 
 def test_a_cooperative_grid_meets_or_is_refused(nvidia_gpu):

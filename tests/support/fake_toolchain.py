@@ -91,7 +91,10 @@ def toolkit(root, version, *, newest_gcc=13, body=None, include="include", heade
         body = _VERSION_CHECK.format(too_new=f"1[{newest_gcc - 9}-9]")
     _compiler(root, "nvcc", f"Cuda compilation tools, release {version}, V{version}.1", codes, body)
     config = f"#if __GNUC__ > {newest_gcc}\n\n#error -- unsupported GNU version!\n#endif\n"
-    files = {"crt/host_config.h": config, **dict.fromkeys(["cuda_runtime.h", *headers], "")}
+    files = {
+        "crt/host_config.h": config,
+        **dict.fromkeys(["cuda_runtime.h", "curand.h", *headers], ""),
+    }
     write_files(root / include, files)
     write_files(root / "lib64", dict.fromkeys(["libcudart.so", "libcublas.so"], library()))
     return root

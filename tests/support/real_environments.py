@@ -175,9 +175,6 @@ def _make(case, folder):
         # Each fix that reinstalls would leave another gigabyte in uv's cache.
         "UV_NO_CACHE": "1",
     }
-    if case.recipe == "vllm":
-        # Its FlashInfer compiles with the machine's toolkit.
-        variables["CUDA_HOME"] = str(next(provide("cuda-13.4").glob("lib/*/*/nvidia/cu13")))
     if case.hosted:
         variables["COLAB_RELEASE_TAG"] = "release"
     if case.beside:
@@ -207,6 +204,8 @@ def _alarms(case, python, variables, fix="true"):
     assert ours.stdout, ours.stderr
     findings = json.loads(ours.stdout)["findings"]
     alarms = [f for f in findings if f["code"] in LOADER_CODES and f["severity"] != "info"]
+    # Whether vLLM's FlashInfer finds a toolkit depends on the machine, and no import shows it.
+    alarms = [f for f in alarms if f["package"] != "flashinfer-python"]
     return alarms, after_fix(python, "-c", case.program)
 
 

@@ -30,8 +30,13 @@ class Architectures:
         for vendor in oldest.keys() & newest.keys():
             if _order(oldest[vendor]) > _order(newest[vendor]):
                 raise UsageError(f"min_arch {oldest[vendor]} is above max_arch {newest[vendor]}")
-        targets = (_name("arch", given, _TARGET, '"sm_90a", "sm_100f"') for given in arch)
-        return cls(oldest, newest, tuple(targets))
+        targets = tuple(_name("arch", given, _TARGET, '"sm_90a", "sm_100f"') for given in arch)
+        # A family or a generic target spans several architectures, of which some may be in bounds.
+        for target in (it for it in targets if re.fullmatch(rf"{_SM}a?|{_GFX}", it)):
+            least, most = (it.get(_vendor(target), target) for it in (oldest, newest))
+            if not _order(least) <= _order(target) <= _order(most):
+                raise UsageError(f"arch {target} is outside min_arch and max_arch")
+        return cls(oldest, newest, targets)
 
     def allows(self, vendor: str) -> bool:
         """False if the bounds, or the targets, name only the other vendor's architectures."""

@@ -41,6 +41,8 @@ class Requirement:
                 close = difflib.get_close_matches(name, _ARGUMENTS, n=1)
                 hint = f"did you mean {close[0]}?" if close else f"use {', '.join(_ARGUMENTS)}"
                 raise UsageError(f"there is no argument {name}; {hint}")
+        if named.get("arch") is not None and not _as_list(named["arch"]):
+            raise UsageError("arch is empty, so no GPU would fit")
         architectures = Architectures.parse(*(_as_list(named.get(key)) for key in _ARCH_ARGUMENTS))
         return cls(
             vendors=_vendors(named.get("vendor"), architectures),

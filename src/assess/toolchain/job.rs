@@ -74,6 +74,11 @@ impl<'a> Job<'a> {
         self.row().compiles && self.how().is_some() && has_fit_torch
     }
 
+    /// False for plain code, whose build is the user's own.
+    pub fn installs_a_package(self) -> bool {
+        self.request.name.is_some() || self.row().uses_torch
+    }
+
     /// The number of jobs that the memory and the cores allow. It is 0 if not even one fits.
     pub fn most_jobs(self) -> u64 {
         let by_memory = self.site.memory.map(|it| it / GIGABYTE / self.row().gigabytes_per_job);
@@ -104,6 +109,10 @@ impl<'a> Job<'a> {
 pub fn judge(job: Job<'_>) -> Vec<Obstacle<'_>> {
     let (row, mut found) = (job.row(), Vec::new());
     found.extend((!job.request.is_known).then_some(Obstacle::PackageNotKnown));
+    let is_other = job.torch().is_some_and(|torch| excludes(&row.torch, &torch.version));
+    found.extend(is_other.then_some(Obstacle::OtherTorch));
+    let owner = job.snapshot.software.python.owner.as_ref().filter(|_| job.installs_a_package());
+    found.extend(owner.and_then(|it| it.new_environment.clone()).map(Obstacle::ManagedPython));
     if !row.compiles {
         return found;
     }
@@ -112,7 +121,6 @@ pub fn judge(job: Job<'_>) -> Vec<Obstacle<'_>> {
         Some(torch) if torch.is_cpu_build() => Some(Obstacle::CpuOnlyTorch),
         Some(_) if job.toolkit_of_torch().is_none() => Some(Obstacle::TorchBuildNotKnown),
         _ if job.how().is_none() => Some(Obstacle::VendorNotKnown),
-        Some(torch) if excludes(&row.torch, &torch.version) => Some(Obstacle::OtherTorch),
         _ => None,
     });
     if !job.needs_toolchain() {

@@ -94,6 +94,8 @@ pub enum Obstacle<'a> {
         of_torch: Toolkit,
     },
     NoNinja,
+    /// The system forbids installing into this Python. Holds a free name for an environment.
+    ManagedPython(String),
     TooManyJobs(u64),
     OtherMinorVersion {
         kit: Toolkit,
@@ -154,6 +156,7 @@ impl Obstacle<'_> {
             | Self::BrokenCompiler(..)
             | Self::NoPythonHeaders
             | Self::Unlinkable
+            | Self::ManagedPython(_)
             | Self::NoNinja => Code::CannotCompile,
             Self::KitForOtherTorch { .. }
             | Self::KitTooOldForPackage { .. }
@@ -184,6 +187,7 @@ impl Obstacle<'_> {
             | Self::NewerLibstdcxx { .. }
             | Self::OtherHip { .. }
             | Self::NoNinja
+            | Self::ManagedPython(_)
             | Self::TooManyJobs(_) => Severity::Warning,
             _ if self.code() == Code::NotJudged => Severity::Warning,
             _ => Severity::Error,

@@ -93,7 +93,12 @@ impl<'a> Choice<'a, '_> {
                 let known =
                     nvidia_gpus::all().iter().filter(|it| !it.tegra).map(|it| it.capability);
                 let all = known.chain([*own]).filter(|it| self.torch_knows(&it.to_string()));
-                all.map(|it| Image::native(&Arch::Cuda(it))).collect()
+                let image = |capability: ComputeCapability| {
+                    let is_exact = self.how.exact_majors.contains(&capability.major);
+                    let suffix = if is_exact { Suffix::Exact } else { Suffix::None };
+                    Target::Sass(CudaTarget { capability, suffix }).into()
+                };
+                all.map(image).collect()
             }
         }
     }

@@ -48,6 +48,9 @@ impl Finder<'_> {
         if let Some((name, value)) = named {
             let in_folder = Path::new(value).join("gcc");
             let value = if in_folder.is_file() { text(&in_folder) } else { value.to_owned() };
+            if value.contains(' ') && self.variables.which(&value).is_none() {
+                return Fact::absent([format!("{name}={value}, which must be one program")]);
+            }
             return self.named_compiler(name, &value);
         }
         // nvcc compiles with a gcc in its own folder, but asks the gcc on `PATH` for the version.

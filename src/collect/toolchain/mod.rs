@@ -14,6 +14,7 @@ use std::path::{Path, PathBuf};
 
 pub use super::child::Runner;
 use super::{environment::Environment, host::Variables, packages, tools};
+use crate::binary::folder;
 use crate::model::{
     Package, Vendor,
     toolchain::{Site, Toolchain},
@@ -56,6 +57,9 @@ impl Finder<'_> {
             memory: memory::free(Path::new("/")),
             cores: std::thread::available_parallelism().map_or(1, |it| it.get() as u64),
             home: self.home().as_deref().map(text),
+            taken_names: (self.home().iter().flat_map(|it| folder::list(it)))
+                .map(|(name, _)| name)
+                .collect(),
             conda: CONDA_PROGRAMS.into_iter().find(|name| self.variables.which(name).is_some()),
         }
     }
@@ -93,7 +97,7 @@ fn text(path: &Path) -> String {
 
 /// The entries of `parent` whose names start with `start`, the last name first.
 fn named(parent: &Path, start: &str) -> Vec<PathBuf> {
-    let entries = crate::binary::folder::list(parent).into_iter().rev();
+    let entries = folder::list(parent).into_iter().rev();
     entries.filter(|(name, _)| name.starts_with(start)).map(|(_, path)| path).collect()
 }
 

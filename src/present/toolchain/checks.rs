@@ -137,8 +137,10 @@ fn targets(job: Job, judged: &Judged) -> Option<String> {
         return Some(format!("{value} (from {name})"));
     }
     let images = &judged.prediction.targets.images;
-    (!images.is_empty())
-        .then(|| format!("{} (for the GPUs)", list(images.iter().map(|it| &it.target))))
+    match images[..] {
+        [] => (!job.gpus().is_empty()).then(|| "none that fits the GPUs".to_owned()),
+        _ => Some(format!("{} (for the GPUs)", list(images.iter().map(|it| &it.target)))),
+    }
 }
 
 fn jobs(job: Job) -> String {

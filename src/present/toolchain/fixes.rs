@@ -131,6 +131,11 @@ fn advice(job: Job, advised: &Judged, obstacle: &Obstacle) -> String {
             tools::how_to_get(Tool::PythonHeaders, job.snapshot.software.python.version)
         }
         Obstacle::Unlinkable => "add that name as a link".to_owned(),
+        Obstacle::ManagedPython(folder) => {
+            let arguments = ["-m", "venv", "--system-site-packages", folder];
+            let command = Shell::of(job.snapshot).python(arguments);
+            format!("make an environment with `{command}`, then ask about that with --python")
+        }
         Obstacle::NoNinja => "install ninja".to_owned(),
         Obstacle::TooManyJobs(_) if job.most_jobs() == 0 => {
             "build where there is more memory, or add swap".to_owned()
@@ -147,7 +152,7 @@ fn advice(job: Job, advised: &Judged, obstacle: &Obstacle) -> String {
             "use the system's own gcc, or put this gcc's libstdc++.so.6 first on LD_LIBRARY_PATH"
                 .to_owned()
         }
-        Obstacle::MissingHeaders { .. } if job.vendor() == Vendor::Nvidia => {
+        Obstacle::MissingHeaders { are_needed: false, .. } if job.vendor() == Vendor::Nvidia => {
             "add the math libraries to the toolkit; conda-forge calls them cuda-libraries-dev"
                 .to_owned()
         }
@@ -159,19 +164,25 @@ fn advice(job: Job, advised: &Judged, obstacle: &Obstacle) -> String {
         Obstacle::NoAnswer(_) => {
             "try again, with a longer --timeout if a program was slow".to_owned()
         }
-        _ => whole_toolchain(job),
+        _ => whole_toolchain(job, advised),
     }
 }
 
 /// The advice where neither this machine nor conda-forge has a toolchain that the rules accept.
-fn whole_toolchain(job: Job) -> String {
-    let version = job.toolkit_of_torch().map(|it| format!(" {it}")).unwrap_or_default();
+fn whole_toolchain(job: Job, judged: &Judged) -> String {
+    let for_gpu = judged.prediction.obstacles.iter().find_map(|it| match it {
+        Obstacle::KitLacksGpu { needs, .. } => needs.map(tools::range),
+        _ => None,
+    });
+    let platform = job.vendor().platform();
+    let of_torch = job.toolkit_of_torch().map(|it| format!("{platform} {it}"));
+    let kit = for_gpu.or(of_torch).unwrap_or_else(|| platform.to_owned());
     match job.vendor() {
-        Vendor::Amd => format!(
-            "install ROCm{version} with its development packages and g++, and set ROCM_HOME"
-        ),
+        Vendor::Amd => {
+            format!("install {kit} with its development packages and g++, and set ROCM_HOME")
+        }
         Vendor::Nvidia => format!(
-            "install the CUDA{version} toolkit and a compiler that it supports, and set CUDA_HOME; on Linux, \
+            "install the toolkit of {kit} and a compiler that it supports, and set CUDA_HOME; on Linux, \
              NVIDIA's runfile needs no root with --toolkit --toolkitpath=FOLDER"
         ),
     }

@@ -195,6 +195,8 @@ fn of_job(job: Job, obstacle: &Obstacle) -> Wording {
         Obstacle::TrialFailed { stage, error } => {
             Wording::new(stage_failure(*stage)).evidence([error])
         }
+        Obstacle::ManagedPython(_) => Wording::new("pip will refuse to install into this Python")
+            .evidence(["the system marks it as externally managed"]),
         Obstacle::NoNinja => {
             Wording::new("ninja is missing, so torch would compile one file at a time")
         }

@@ -30,8 +30,7 @@ impl Recipe {
         steps.extend(
             (job.row().compiles && !missing.is_empty()).then(|| shell.pip("install", missing)),
         );
-        // Plain code has no installer. Its build is the user's own.
-        if job.request.name.is_some() || job.row().uses_torch {
+        if job.installs_a_package() {
             let with = |command: String, (name, value): (&String, &String)| {
                 shell.with_variable(name, value, &command)
             };

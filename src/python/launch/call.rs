@@ -102,7 +102,7 @@ impl<'a, 'py> Call<'a, 'py> {
             b'f' => Some(NumberKind::Float),
             _ => None,
         };
-        if kind.is_some() && dtype_of(&dtype).is_some_and(|it| self.arguments.must_convert(it)) {
+        if dtype_of(&dtype).is_some_and(|it| self.arguments.must_convert(it)) {
             return self.push(&value.call_method0(intern!(py, "item"))?);
         }
         let bytes = value.call_method0(intern!(py, "tobytes"))?.cast_into::<PyBytes>()?;

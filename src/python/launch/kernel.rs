@@ -140,7 +140,7 @@ fn stream_of(value: &Bound<'_, PyAny>) -> PyResult<Stream> {
     if value.is_exact_instance_of::<PyInt>() {
         return value.extract().map(Stream);
     }
-    for name in [intern!(py, "cuda_stream"), intern!(py, "ptr")] {
+    for name in [intern!(py, "cuda_stream"), intern!(py, "ptr"), intern!(py, "native_handle")] {
         if let Some(handle) = value.getattr_opt(name)? {
             return handle.extract().map(Stream);
         }
