@@ -1,5 +1,6 @@
 import pytest
 
+from platforms import skips
 from support.packages import Environment
 
 
@@ -11,3 +12,7 @@ def environment(tmp_path):
 
 def pytest_addoption(parser):
     parser.addoption("--update-golden", action="store_true", help="rewrite tests/golden/expected")
+
+
+def pytest_collection_modifyitems(items):
+    skips.mark(items)

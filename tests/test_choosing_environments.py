@@ -119,8 +119,8 @@ def test_the_caller_lists_what_it_has_imported():
 @pytest.mark.parametrize("system_sites", [False, True])
 def test_reading_the_files_gives_the_interpreters_own_paths(tmp_path, monkeypatch, system_sites):
     prefix = tmp_path / "env"
-    venv.EnvBuilder(symlinks=True, system_site_packages=system_sites).create(prefix)
-    site = next(prefix.glob("lib/python*/site-packages"))
+    venv.EnvBuilder(symlinks=os.name != "nt", system_site_packages=system_sites).create(prefix)
+    site = next(prefix.glob("[Ll]ib/**/site-packages"))
     user_site = tmp_path / "user" / site.relative_to(prefix)
     for folder in (user_site, site / "near", tmp_path / "far away", tmp_path / "loose"):
         folder.mkdir(parents=True)
@@ -158,7 +158,7 @@ def test_a_projects_hip_library_is_loaded_only_when_the_project_is_named(project
     assert mark.exists()
 
 
-@pytest.mark.skipif(os.getuid() != 0, reason="only root can give a folder away")
+@pytest.mark.skipif(os.name == "nt" or os.getuid() != 0, reason="only root can give a folder away")
 def test_another_users_venv_in_a_public_folder_is_passed_over(project):
     project.folder.chmod(0o1777)
     os.chown(project.prefix, 12345, 12345)

@@ -18,7 +18,7 @@ def diff(tmp_path):
     def diff(old, new, **options):
         for name, text in (("old.txt", old), ("new.txt", new)):
             (tmp_path / name).write_text(text)
-        options.setdefault("python_version", "3.12")
+        options = {"python_version": "3.12", "platform": "linux-x86_64", **options}
         return gpucompat.diff(tmp_path / "old.txt", tmp_path / "new.txt", **options)
 
     return diff

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import sysconfig
 
 import pytest
 
@@ -81,7 +82,8 @@ def test_pythonpath_hides_the_installed_torch_even_without_metadata(environment,
 
 
 def test_the_user_site_counts_where_python_uses_it(environment, tmp_path):
-    user_site = tmp_path / "user" / environment.site.relative_to(environment.prefix)
+    scheme = sysconfig.get_preferred_scheme("user")
+    user_site = sysconfig.get_path("purelib", scheme, {"userbase": tmp_path / "user"})
     environment.install("ext", "1.0", HOPPER_ONLY, site=user_site)
     assert "ext" not in verdicts(report_of(environment, PYTHONUSERBASE=tmp_path / "user"))
     config = environment.prefix / "pyvenv.cfg"
@@ -95,7 +97,7 @@ def test_conda_keeps_torchs_code_in_another_package(environment):
         environment.prefix, {"lib/libtorch_cuda.so": files.pop("torch/lib/libtorch_cuda.so")}
     )
     metadata = environment.install("torch", "2.5.1", files, installer="conda")
-    owned = [str(path.relative_to(environment.prefix)) for path in metadata.iterdir()]
+    owned = [path.relative_to(environment.prefix).as_posix() for path in metadata.iterdir()]
     for name, depends, paths in [
         ("pytorch", ["cuda-version >=12.6", "libtorch 2.5.1.*"], owned),
         ("libtorch", ["cuda-version >=12.6"], ["lib/libtorch_cuda.so"]),
@@ -133,7 +135,8 @@ def test_a_damaged_library_leaves_the_rest_of_the_report(environment, damage):
         os.truncate(path, 3000 if damage == "truncate" else 0)
     else:
         path.unlink()
-        {"pipe": os.mkfifo, "folder": os.mkdir, "delete": str}[damage](path)
+        if damage != "delete":
+            (os.mkfifo if damage == "pipe" else os.mkdir)(path)
     report = report_of(environment)
     assert (report["verdict"], verdicts(report)) == ("unknown", {"torch": "unknown", "ext": "runs"})
     finding = report["findings"][0]

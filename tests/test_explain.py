@@ -3,7 +3,6 @@
 import json
 import os
 import pickle
-import pty
 import subprocess
 import sys
 
@@ -42,7 +41,7 @@ def python(environment):
     ],
 )
 def test_each_machine_gets_its_cause_and_a_whole_report(python, machine, variables, code, status):
-    timeout = ["--timeout", 3] if machine.get("init") == "hang" else []
+    timeout = ["--timeout", command.DEADLINE + 1] if machine.get("init") == "hang" else []
     result = run(
         "--json", "--python", python, *timeout, env={**fake_nvidia(**machine), **variables}
     )
@@ -59,14 +58,18 @@ def test_the_text_fits_a_plain_console(python):
     lines = run("--python", python, env=fake_nvidia(**OLD_DRIVER)).stdout.splitlines()
     assert lines[0] == "FAILS: torch does not run on the A100: the driver is too old."
     assert len(lines) <= 24 and all(line.isascii() and line.isprintable() for line in lines)
-    assert [line for line in lines if len(line) > 80 and " pip install " not in line] == []
+    assert [
+        line
+        for line in lines
+        if len(line) > 80 and " " in line.strip() and " pip install " not in line
+    ] == []
     text = "\n".join(lines)
     assert "CUDA 12.4  nvidia-smi" in text and "CUDA 13.2  torch.version.cuda" in text
 
 
 @pytest.mark.parametrize(("variables", "coloured"), [({}, True), ({"NO_COLOR": "1"}, False)])
 def test_colour_is_for_terminals_that_want_it(python, variables, coloured):
-    ours, theirs = pty.openpty()
+    ours, theirs = os.openpty()
     env = command.environment({"TERM": "xterm", "NO_COLOR": "", **variables})
     arguments = [sys.executable, "-m", "gpucompat", "--python", python, "--gpu", "T4"]
     subprocess.run(arguments, env=env, stdout=theirs, check=True)
@@ -75,9 +78,11 @@ def test_colour_is_for_terminals_that_want_it(python, variables, coloured):
 
 
 def test_a_drivers_text_stays_text(python):
+    # On Windows, the fake driver reads its name in the code page, as bytes that are not UTF-8.
     machine = fake_nvidia(gpus=[("\x1b[2J<b>`é", 8, 0)])
+    escaped = "\\ufffd" if os.name == "nt" else "\\xe9"
     text = run("--python", python, env={**machine, "PYTHONIOENCODING": "ascii"})
-    assert text.returncode == 0 and "\x1b" not in text.stdout and "\\xe9" in text.stdout
+    assert text.returncode == 0 and "\x1b" not in text.stdout and escaped in text.stdout
     markdown = run("--python", python, "--markdown", env=machine).stdout
     assert "\\<b\\>\\`" in markdown and "<b>" not in markdown
 

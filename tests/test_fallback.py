@@ -1,6 +1,7 @@
 """The limited reporter: against the engine, over nvidia-smi, and as one file."""
 
 import json
+import os
 import subprocess
 from pathlib import Path
 
@@ -93,7 +94,7 @@ def test_it_agrees_on_every_architecture_and_decides_all_but_jetsons(torch, envi
     rows = json.loads((DATA / "nvidia_gpus.json").read_text())["architectures"]
     pairs = [(row, driver) for row in rows for driver in ("470", "CUDA 12.4", "610.43.02")]
     calls = [{"gpu": row["products"][0], "driver": driver} for row, driver in pairs]
-    both = {"PYTHONPATH": f"{pure['PYTHONPATH']}:{environment.site}"}
+    both = {"PYTHONPATH": f"{pure['PYTHONPATH']}{os.pathsep}{environment.site}"}
     reports = compare(calls, both, {"PYTHONPATH": environment.site})
     for (row, _), report in zip(pairs, reports, strict=True):
         assert report["packages"][0]["build"] == torch

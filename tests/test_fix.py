@@ -2,7 +2,6 @@
 
 import json
 import os
-import pty
 import shutil
 import signal
 import subprocess
@@ -24,7 +23,10 @@ class QuickPip(Pip):
         import pip
 
         self.site = Environment(self.prefix).site
-        (self.site / "pip").symlink_to(pip.__path__[0])
+        if os.name == "nt":
+            shutil.copytree(pip.__path__[0], self.site / "pip")
+        else:
+            (self.site / "pip").symlink_to(pip.__path__[0])
         self.write(requirements)
         self.sync()
         return self
@@ -135,7 +137,7 @@ def test_a_killed_fix_is_undone(broken):
 
 @pytest.mark.parametrize(("answer", "program"), [(b"y\n", NEW_TORCH), (b"\n", OLD_TORCH)])
 def test_a_terminal_is_asked_first(broken, answer, program):
-    ours, theirs = pty.openpty()
+    ours, theirs = os.openpty()
     before, shown = broken.state(), b""
     words = broken.gpucompat_words("fix", "--apply", *V100)
     streams = {"stdin": theirs, "stdout": theirs, "stderr": theirs}

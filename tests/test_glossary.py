@@ -21,7 +21,7 @@ def pages():
 
 def test_the_pages_are_not_stale():
     for name, text in pages().items():
-        assert (DOCS / name).read_text() == text, "run: python tests/test_glossary.py"
+        assert (DOCS / name).read_text("utf-8") == text, "run: python tests/test_glossary.py"
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import gpucompat
-from support.command import run_python
+from support.command import DEADLINE, run_python
 from support.fake_gpu import (
     BINARIES,
     TESTS,
@@ -176,9 +176,10 @@ module.zeros(1, "f4")
     ],
 )
 def test_the_built_in_kernel_is_tried_on_each_gpu(check, outcomes, words):
+    seconds = DEADLINE + 1 if check == "hang" else 30
     script = f"""
 from gpucompat import _machine
-print(_machine.start(timeout={3 if check == "hang" else 30}, search_paths=[], launch=True).finish())
+print(_machine.start(timeout={seconds}, search_paths=[], launch=True).finish())
 """
     env = fake_nvidia(gpus=["GTX 1080", "RTX 5090"], check=check)
     snapshot = json.loads(run_python("-c", script, env=env).stdout)

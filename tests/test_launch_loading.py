@@ -1,5 +1,6 @@
 """`load`: which image is chosen, and what is said when none is."""
 
+import os
 import pickle
 import shutil
 
@@ -40,7 +41,8 @@ def test_every_form_of_source_loads(tmp_path):
     (tmp_path / "README.md").write_text("Kernels.")
     (tmp_path / "empty").touch()
     np.savez(tmp_path / "inputs.npz", np.ones(4))
-    (tmp_path / "loop").symlink_to(tmp_path)
+    if os.name != "nt":
+        (tmp_path / "loop").symlink_to(tmp_path)
     for name in ("gfx90a.hsaco", "compute_80.ptx", "sm_90a.cubin"):
         shutil.copy(BINARIES / name, tmp_path)
     mapping = {"sm_90": cubin, "sm_80": BINARIES / "sm_90a.cubin"}

@@ -1,6 +1,7 @@
 """The debug log that GPUCOMPAT_LOG switches on."""
 
 import json
+import os
 
 import pytest
 
@@ -29,7 +30,7 @@ def test_it_gives_the_sources_and_leaves_the_report_as_it_is(environment):
     result = explain(environment, **DEBUG)
     assert "torch: built for CUDA 12.4 (source: torch/version.py)" in result.stderr
     assert "torch: its main library is torch/lib/libtorch_cuda.so" in result.stderr
-    assert "libcuda.so.1 is /" in result.stderr
+    assert ("nvcuda.dll is " if os.name == "nt" else "libcuda.so.1 is /") in result.stderr
     assert json.loads(result.stdout) == json.loads(explain(environment).stdout)
     assert json.loads(result.stdout)["verdict"] == "runs"
 

@@ -16,7 +16,7 @@ CU126 = "https://download.pytorch.org/whl/cu126"
 def judge(tmp_path):
     def judge(text, gpu="A100", driver="580", name="requirements.txt", **options):
         (tmp_path / name).write_text(text)
-        options.setdefault("python_version", "3.12")
+        options = {"python_version": "3.12", "platform": "linux-x86_64", **options}
         return gpucompat.check(requirements=tmp_path / name, gpu=gpu, driver=driver, **options)
 
     return judge

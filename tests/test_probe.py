@@ -2,7 +2,6 @@
 
 import json
 import os
-import pty
 import select
 import shutil
 import signal
@@ -14,8 +13,8 @@ from pathlib import Path
 import pytest
 
 import gpucompat as package
-from support.command import environment, gpucompat, gpucompat_json, run_python
-from support.fake_build import together
+from support.command import DEADLINE, environment, gpucompat, gpucompat_json, run_python
+from support.fake_build import WINDOWS, together
 from support.fake_hip import fake_hip
 from support.fake_nvidia import fake_nvidia
 
@@ -52,7 +51,7 @@ def test_different_gpus_are_listed_with_their_driver():
     }
     driver = probe["nvidia"]
     assert (driver["state"], driver["version"], driver["release"]) == ("ready", "12.4", "550.54.14")
-    assert driver["library"].endswith("/libcuda.so.550.54.14")
+    assert Path(driver["library"]).name == ("nvcuda.dll" if WINDOWS else "libcuda.so.550.54.14")
 
 
 def test_a_mask_renumbers_and_nvml_still_knows_the_rest():
@@ -84,11 +83,11 @@ def test_a_failed_start_keeps_the_version_and_names_the_error():
     [
         ("crash", {"kind": "crashed", "call": "cuInit", "how": "SIGSEGV"}),
         ("exit", {"kind": "crashed", "call": "cuInit", "how": "exit status 7"}),
-        ("hang", {"kind": "timed_out", "call": "cuInit", "seconds": 2}),
+        ("hang", {"kind": "timed_out", "call": "cuInit", "seconds": DEADLINE}),
     ],
 )
 def test_a_driver_that_dies_or_hangs_costs_only_its_own_answers(init, interruption):
-    found = machine(together(fake_nvidia(init=init), fake_hip()), timeout=2)
+    found = machine(together(fake_nvidia(init=init), fake_hip()), timeout=DEADLINE)
     assert found["nvidia"]["interruption"] == interruption
     assert found["nvidia"]["api"]["value"] == "13.0"
     assert names(found["nvidia"]["attached"]["value"]) == ["NVIDIA A100-SXM4-40GB"]
@@ -99,7 +98,7 @@ def test_a_driver_that_dies_or_hangs_costs_only_its_own_answers(init, interrupti
     ("nvml", "state"), [("crash", "unknown"), ("hang", "unknown"), (18, "known"), (None, "absent")]
 )
 def test_nvml_cannot_spoil_libcudas_answers(nvml, state):
-    nvidia = machine(fake_nvidia(nvml=nvml), timeout=2)["nvidia"]
+    nvidia = machine(fake_nvidia(nvml=nvml), timeout=DEADLINE)["nvidia"]
     assert names(nvidia["devices"]["value"]) == ["NVIDIA A100-SXM4-40GB"]
     assert (nvidia["nvml"]["state"], nvidia["interruption"]) == (state, None)
 
@@ -174,7 +173,7 @@ def is_alive(pid):
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
 def test_a_terminal_is_told_of_the_wait_and_no_child_outlives_us(ending):
-    terminal, stderr = pty.openpty()
+    terminal, stderr = os.openpty()
     with subprocess.Popen(
         [sys.executable, "-m", "gpucompat", "probe", "--timeout", "120"],
         env=environment(fake_nvidia(init="hang")),
@@ -223,8 +222,10 @@ def test_each_hip_major_is_read_in_its_own_layout(version):
 def test_a_packages_own_hip_comes_before_the_systems(tmp_path, inner):
     env = fake_hip()
     own = tmp_path / inner / "libamdhip64.so"
+    if WINDOWS:
+        own = tmp_path / inner.replace("core/lib", "core/bin") / "amdhip64_6.dll"
     own.parent.mkdir(parents=True)
-    shutil.copy(Path(env["LD_LIBRARY_PATH"].split(":")[0], "libamdhip64.so.6"), own)
+    shutil.copy(machine(env)["amd"]["library"]["value"], own)
     assert machine(env, sites=[str(tmp_path)])["amd"]["library"]["value"] == str(own)
 
 
@@ -249,6 +250,7 @@ def test_a_senseless_timeout_is_refused(timeout):
 def test_hip_names_run_from_newest_to_oldest():
     names = package.candidate_hip_lib_names
     assert names("windows") == ["amdhip64_7.dll", "amdhip64_6.dll", "amdhip64.dll"]
-    assert names() == [f"libamdhip64.so{suffix}" for suffix in (".7", ".6", "", ".5")]
+    assert names("linux") == [f"libamdhip64.so{suffix}" for suffix in (".7", ".6", "", ".5")]
+    assert names() == names(sys.platform)
     with pytest.raises(package.UsageError):
         names("plan9")

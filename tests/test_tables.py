@@ -21,6 +21,7 @@ TABLES = {
         "conda_builds",
         "gpu_names",
         "gpu_packages",
+        "jetpack",
         "kernel_types",
         "toolchains",
         "torch_builds",

@@ -4,7 +4,6 @@ import ast
 import contextlib
 import json
 import os
-import pty
 import shutil
 import signal
 import subprocess
@@ -433,7 +432,7 @@ def test_progress_shows_only_on_a_terminal_and_is_erased(machine):
     machine.add("ext", "import time; time.sleep(1.5)", files={"ext/libcode.so": library("sm_80")})
     python, variables = machine.environment.python, {**fake_nvidia(), "TERM": "xterm"}
     assert run_trials(python, env=variables)[0]["outcome"] == "ran"
-    screen, terminal = pty.openpty()
+    screen, terminal = os.openpty()
     streams = {"capture_output": False, "stdout": subprocess.DEVNULL, "stderr": terminal}
     command.run_python("-c", PROGRAM, python, 60, env=variables, **streams)
     os.close(terminal)

@@ -2,7 +2,6 @@
 
 import json
 import os
-import resource
 import stat
 import subprocess
 
@@ -67,6 +66,8 @@ def test_a_command_that_prints_nothing_needs_no_standard_output(tmp_path):
 
 def test_python_needs_no_writable_folder(environment):
     def forbid_writing():
+        import resource
+
         resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))
 
     python = environment.install_torch().python

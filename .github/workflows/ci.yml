@@ -31,13 +31,13 @@ jobs:
       - run: rustup component add clippy rustfmt
       - run: .ci/lint
 
-  # The Python tests simulate drivers with Linux libraries.
   light:
     needs: lint
-    runs-on: ubuntu-latest
+    runs-on: ${{ matrix.os }}
     timeout-minutes: 30
     strategy:
       matrix:
+        os: [ubuntu-latest, ubuntu-24.04-arm]
         python: ["3.10", "3.13"]
     steps:
       - uses: actions/checkout@v5
@@ -45,6 +45,22 @@ jobs:
         with:
           python-version: ${{ matrix.python }}
       - run: tests/run
+
+  # The runner's MinGW compiles the fake drivers.
+  light-windows:
+    needs: lint
+    runs-on: windows-latest
+    timeout-minutes: 45
+    steps:
+      - run: git config --global core.autocrlf false
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.12"
+      - run: |
+          python -m pip install "pip>=25.1"
+          GPUCOMPAT_BUILD=native python -m pip install --group test .
+          python -m pytest -n auto --dist worksteal
 
   platforms:
     needs: lint

@@ -16,6 +16,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use super::host::Stop;
+use crate::binary::folder::real_path;
 use crate::collect::owner::inventory::{self, Installed, Kind};
 
 const FOLDER: &str = ".gpucompat-fix";
@@ -332,7 +333,7 @@ impl Backup {
 
 /// The folders that an installer writes to.
 fn roots(prefix: &Path, sites: &[PathBuf]) -> Vec<PathBuf> {
-    let prefix = prefix.canonicalize().unwrap_or_else(|_| prefix.to_owned());
+    let prefix = real_path(prefix).unwrap_or_else(|_| prefix.to_owned());
     if prefix.join("conda-meta").is_dir() {
         return vec![prefix];
     }

@@ -85,7 +85,8 @@ impl Wheels {
         let title = |program| format!("{program} {}", verb.split(' ').next().unwrap_or(verb));
         let pip = |python: &str, options: &[&str]| Command {
             title: title("pip"),
-            ..Command::new(python, "-m pip --no-input --disable-pip-version-check")
+            ..Command::new(python, &work.route.snapshot.software.python.pip_options().join(" "))
+                .args(["--no-input", "--disable-pip-version-check"])
                 .args(options)
                 .args(verb.split(' '))
         };

@@ -5,7 +5,10 @@ use crate::model::{
     Arch, Device, Origin, Os, Package, PciGpu, Preinstalled, Setting, Snapshot, Software, Vendor,
     group_alike, prospect::Prospect, trial::Trial,
 };
-use crate::tables::amd_gpus;
+use crate::tables::{
+    amd_gpus,
+    jetpack::{self, JetPack},
+};
 
 const LARGEST_DISPLAY_GPU_BYTES: u64 = 4 << 30;
 
@@ -42,6 +45,38 @@ impl<'a> Case<'a> {
 
     pub fn is_windows(self) -> bool {
         self.snapshot.machine.host.os == Os::Windows
+    }
+
+    /// The path of `rest`, which has forward slashes, below `folder`, as the machine spells it.
+    pub fn path_below(self, folder: &str, rest: &str) -> String {
+        let path = format!("{folder}/{rest}");
+        if self.is_windows() { path.replace('/', "\\") } else { path }
+    }
+
+    /// The releases of JetPack for this machine's GPU, oldest first. Empty unless it is a Jetson.
+    pub fn jetpacks(self) -> Vec<&'static JetPack> {
+        let board = self.gpus(Vendor::Nvidia).iter().filter_map(Device::capability);
+        let of_gpu = board.map(jetpack::for_gpu).find(|releases| !releases.is_empty());
+        of_gpu
+            .unwrap_or_else(|| jetpack::all().iter().filter(|_| self.is(Setting::Jetson)).collect())
+    }
+
+    /// On a Jetson, the release of JetPack that it runs: by its system, or else by its driver.
+    pub fn jetpack(self) -> Option<&'static JetPack> {
+        let machine = &self.snapshot.machine;
+        let is_reached =
+            |it: &&JetPack| match (machine.host.jetson_linux, machine.nvidia.api.value()) {
+                (Some(release), _) => it.jetson_linux <= release,
+                (None, Some(api)) => it.cuda.major <= api.major,
+                (None, None) => self.snapshot.assumed.gpus,
+            };
+        let releases = self.jetpacks();
+        releases.iter().copied().rfind(is_reached).or(releases.first().copied())
+    }
+
+    /// The release of JetPack, if it cannot run the builds for Arm servers that PyPI has.
+    pub fn jetpack_with_own_builds(self) -> Option<&'static JetPack> {
+        self.jetpack().filter(|it| it.builds_from.is_some())
     }
 
     /// True if the facts come from pasted text, which shows only part of a machine.
@@ -150,9 +185,11 @@ impl<'a> Case<'a> {
         Vendor::ALL.into_iter().filter(move |vendor| self.has_gpu_of(*vendor))
     }
 
-    /// True on Windows and WSL, where a GPU without a driver cannot be seen.
+    /// True where a GPU without a driver cannot be seen: in WSL, and on a Windows that lists no bus.
     pub fn hides_pci_bus(self) -> bool {
-        self.is(Setting::Wsl) || self.snapshot.machine.host.os != Os::Linux
+        let host = &self.snapshot.machine.host;
+        self.is(Setting::Wsl)
+            || host.os != Os::Linux && (host.pci.is_unknown() || !self.is_windows())
     }
 
     /// True on a Slurm login node, and in a job that was given no GPU.

@@ -17,6 +17,16 @@ pub fn list(folder: &Path) -> Vec<(String, PathBuf)> {
     entries
 }
 
+/// The path with links resolved, spelled as Python and users spell it. On Windows, `canonicalize`
+/// adds `\\?\`, and such a path never starts with a plain one.
+pub fn real_path(path: &Path) -> io::Result<PathBuf> {
+    let real = path.canonicalize()?;
+    let plain = real.to_str().and_then(|text| text.strip_prefix(r"\\?\")).map(|rest| {
+        rest.strip_prefix(r"UNC\").map_or_else(|| rest.to_owned(), |share| format!(r"\\{share}"))
+    });
+    Ok(plain.map_or(real, PathBuf::from))
+}
+
 /// The type of an entry itself, not of a link's target.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {

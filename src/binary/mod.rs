@@ -36,6 +36,7 @@ mod amd;
 mod codec;
 mod damage;
 mod deep;
+pub mod dll;
 mod embedded;
 mod entry;
 mod error;

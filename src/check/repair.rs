@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use super::machine::with_assessment;
 use crate::apply::{Backup, Host, Stop, Transaction, Unrestored};
 use crate::assess::Case;
+use crate::binary::folder::real_path;
 use crate::collect::owner::inventory;
 use crate::model::repair::{Failure, Repair, RepairOutcome, Stage};
 use crate::model::{Origin, Report, Snapshot, Verdict};
@@ -62,7 +63,7 @@ pub fn repair(
 impl Place {
     fn of(snapshot: &Snapshot, search_paths: &[PathBuf]) -> Self {
         let prefix = Path::new(snapshot.software.python.prefix.as_deref().unwrap_or_default());
-        let prefix = prefix.canonicalize().unwrap_or_else(|_| prefix.to_owned());
+        let prefix = real_path(prefix).unwrap_or_else(|_| prefix.to_owned());
         let is_own = |path: &&PathBuf| {
             inventory::is_site(path)
                 && (path.starts_with(&prefix) || !inventory::is_isolated(&prefix))

@@ -110,7 +110,7 @@ impl Files {
     pub fn real_path(&self, path: &Path) -> Option<PathBuf> {
         match self.member(path) {
             Some(_) => Some(tidy(path)),
-            None => self.on_disk(path)?.canonicalize().ok(),
+            None => folder::real_path(&self.on_disk(path)?).ok(),
         }
     }
 

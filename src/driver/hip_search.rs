@@ -45,7 +45,7 @@ pub fn for_this_process(sites: &[PathBuf]) -> Vec<PathBuf> {
 /// The HIP library that this process has loaded already.
 pub fn mapped() -> Option<PathBuf> {
     if cfg!(windows) {
-        return library_names(Os::Windows).iter().find_map(|name| already_loaded(name));
+        return library_names(Os::Windows).iter().find_map(|name| os::loaded_dll(name));
     }
     let maps = fs::read("/proc/self/maps").ok()?;
     let is_hip = |path: &&Path| {
@@ -56,17 +56,6 @@ pub fn mapped() -> Option<PathBuf> {
         .filter_map(|line| line.find('/').map(|start| Path::new(&line[start..])))
         .find(|path| is_hip(path) && path.is_file())
         .map(Path::to_owned)
-}
-
-#[cfg(windows)]
-fn already_loaded(name: &str) -> Option<PathBuf> {
-    let library = libloading::os::windows::Library::open_already_loaded(name).ok()?;
-    os::file_at(library.into_raw() as *const std::ffi::c_void)
-}
-
-#[cfg(not(windows))]
-fn already_loaded(_name: &str) -> Option<PathBuf> {
-    None
 }
 
 /// Where TheRock's and torch's wheels keep their own copies.

@@ -54,14 +54,16 @@ fn load(name: &Path) -> Result<libloading::Library, libloading::Error> {
 #[cfg(windows)]
 fn load(name: &Path) -> Result<libloading::Library, libloading::Error> {
     use libloading::os::windows as win;
-    // A bare name is a driver library, so search only System32 and not the working folder.
+    // A bare name is a driver library, so look only in System32 and not in the working folder.
     let flags = if name.is_absolute() {
         win::LOAD_WITH_ALTERED_SEARCH_PATH
     } else {
-        win::LOAD_LIBRARY_SEARCH_SYSTEM32
+        win::LOAD_LIBRARY_SEARCH_DLL_LOAD_DIR | win::LOAD_LIBRARY_SEARCH_SYSTEM32
     };
+    // This kind of search does not take forward slashes.
+    let path: PathBuf = os::system_folder().join(name).components().collect();
     // SAFETY: this runs the vendor's initialisers, as any program that uses a GPU does.
-    unsafe { win::Library::load_with_flags(name.as_os_str(), flags) }.map(Into::into)
+    unsafe { win::Library::load_with_flags(path.as_os_str(), flags) }.map(Into::into)
 }
 
 /// True if the library itself is missing, and not just one of its dependencies.

@@ -41,6 +41,7 @@ pub mod os;
 mod parameters;
 mod runtime;
 mod streams;
+pub mod windows;
 
 #[cfg(feature = "python")]
 pub use dlpack_exchange::Exchange;

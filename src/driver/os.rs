@@ -34,10 +34,29 @@ pub fn glibc() -> Option<crate::model::Release> {
     None
 }
 
-/// Where Windows keeps driver libraries.
+/// Where Windows keeps driver libraries. NVIDIA's own Python binding also finds it by `WINDIR`.
 pub fn system_folder() -> PathBuf {
-    PathBuf::from(std::env::var_os("SystemRoot").unwrap_or_else(|| r"C:\Windows".into()))
-        .join("System32")
+    let named = ["WINDIR", "SystemRoot"].into_iter().filter_map(std::env::var_os);
+    let windows = named.map(PathBuf::from).find(|folder| folder.is_absolute());
+    windows.unwrap_or_else(|| r"C:\Windows".into()).join("System32")
+}
+
+/// The name of a Mac's chip, such as "Apple M2 Pro".
+#[cfg(target_os = "macos")]
+pub fn chip_name() -> Option<String> {
+    let mut name = [0_u8; 128];
+    let (key, mut size) = (c"machdep.cpu.brand_string", name.len());
+    // SAFETY: the key is a C string, the buffer has the stated size, and nothing is set.
+    let status = unsafe {
+        let buffer = name.as_mut_ptr().cast();
+        libc::sysctlbyname(key.as_ptr(), buffer, &raw mut size, std::ptr::null_mut(), 0)
+    };
+    (status == 0).then(|| super::library::text_in(&name))
+}
+
+#[cfg(not(target_os = "macos"))]
+pub fn chip_name() -> Option<String> {
+    None
 }
 
 /// Whether Linux says that this process was forked and has not started a program since.
@@ -102,6 +121,16 @@ mod platform {
         Some(path.canonicalize().unwrap_or_else(|_| path.to_owned()))
     }
 
+    /// The path of the DLL with this name, if this process has loaded one.
+    pub fn loaded_dll(_name: &str) -> Option<PathBuf> {
+        None
+    }
+
+    /// Returns when the other end of standard input closes.
+    pub fn wait_for_end_of_input() {
+        let _ = std::io::Read::read_exact(&mut std::io::stdin(), &mut [0]);
+    }
+
     /// True if this process may read and write `path`. The file is not opened, since opening a
     /// GPU's device node wakes the GPU and can block.
     pub fn may_read_and_write(path: &Path) -> bool {
@@ -134,14 +163,24 @@ mod platform {
 mod platform {
     use std::{
         ffi::{OsString, c_void},
-        os::windows::ffi::OsStringExt,
+        os::windows::{ffi::OsStringExt, io::AsRawHandle},
         path::{Path, PathBuf},
+        ptr::null_mut,
+        time::Duration,
     };
 
     #[link(name = "kernel32")]
     unsafe extern "system" {
         fn GetModuleHandleExW(flags: u32, address: *const c_void, module: *mut isize) -> i32;
         fn GetModuleFileNameW(module: isize, name: *mut u16, capacity: u32) -> u32;
+        fn PeekNamedPipe(
+            pipe: *mut c_void,
+            buffer: *mut u8,
+            capacity: u32,
+            read: *mut u32,
+            available: *mut u32,
+            left: *mut u32,
+        ) -> i32;
         safe fn SetErrorMode(mode: u32) -> u32;
         safe fn GetCurrentProcess() -> isize;
         fn TerminateProcess(process: isize, status: u32) -> i32;
@@ -160,6 +199,23 @@ mod platform {
             GetModuleFileNameW(module, name.as_mut_ptr(), LONGEST_PATH)
         };
         (length > 0).then(|| OsString::from_wide(&name[..length as usize]).into())
+    }
+
+    /// The path of the DLL with this name, if this process has loaded one.
+    pub fn loaded_dll(name: &str) -> Option<PathBuf> {
+        let library = libloading::os::windows::Library::open_already_loaded(name).ok()?;
+        file_at(library.into_raw() as *const c_void)
+    }
+
+    /// Returns when the other end of standard input closes. It polls, because a waiting read would
+    /// block each DLL that looks at the standard handles as it loads.
+    pub fn wait_for_end_of_input() {
+        let pipe = std::io::stdin().as_raw_handle();
+        // SAFETY: the handle is this process's, and every output is optional.
+        while unsafe { PeekNamedPipe(pipe, null_mut(), 0, null_mut(), null_mut(), null_mut()) } != 0
+        {
+            std::thread::sleep(Duration::from_millis(100));
+        }
     }
 
     pub fn may_read_and_write(path: &Path) -> bool {

@@ -59,17 +59,25 @@ impl Damage {
 /// A symbol version that a library needs, such as `GLIBC_2.28`, and the newest on offer.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SystemNeed {
-    /// `GLIBC`, `GLIBCXX` or `CXXABI`.
+    /// `GLIBC`, `GLIBCXX`, `CXXABI` or `MSVC`.
     pub interface: String,
     pub version: Release,
     /// The name of the package's file that needs it.
     pub needed_by: String,
-    /// The path of the system's library that the loader would take.
+    /// The path of the system's library that the loader would take, or its name if there is none.
     pub provider: String,
     pub newest_provided: Release,
 }
 
 impl SystemNeed {
+    pub const VISUAL_CPP: &str = "MSVC";
+    /// The version of a library that is not there at all.
+    pub const ABSENT: Release = Release::new(0, 0, 0);
+
+    pub fn is_visual_cpp(&self) -> bool {
+        self.interface == Self::VISUAL_CPP
+    }
+
     pub fn is_glibc(&self) -> bool {
         self.interface == "GLIBC"
     }

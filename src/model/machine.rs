@@ -85,6 +85,9 @@ pub struct Host {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub glibc: Option<Release>,
     pub settings: Vec<Setting>,
+    /// On a Jetson, the major release of its system, such as 36.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub jetson_linux: Option<u32>,
     /// The environment variables that affect GPUs. `LD_LIBRARY_PATH` has its value from the start of the process.
     pub variables: BTreeMap<String, String>,
     /// `LD_LIBRARY_PATH` as changed since the process started, which its loader never sees.

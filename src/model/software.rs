@@ -30,6 +30,9 @@ pub struct Software {
 pub struct UnreadableFolder {
     pub path: String,
     pub why: String,
+    /// The `._pth` file of an embedded Python, if the folder is unread because that leaves it out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub left_out_by: Option<String>,
 }
 
 impl Software {
@@ -47,6 +50,12 @@ pub struct Interpreter {
     pub installer: Installer,
     /// Whether commands will be typed into a notebook that runs on this interpreter.
     pub notebook: bool,
+    /// On Windows, the shell that gpucompat was started from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shell: Option<WindowsShell>,
+    /// True for Windows' embedded Python, as portable programs ship it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub embedded: bool,
     pub environment: Option<NamedEnvironment>,
     /// `None` unless the environment is on this machine.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -54,6 +63,22 @@ pub struct Interpreter {
     /// The user's mirror of PyTorch's index, without credentials. A saved snapshot never has one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub torch_index: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum WindowsShell {
+    PowerShell,
+    /// cmd.exe, which Anaconda Prompt is too.
+    Cmd,
+}
+
+impl Interpreter {
+    /// The options that run pip. Portable programs start their Python with `-s`, so the user's own
+    /// packages must not count as installed.
+    pub fn pip_options(&self) -> &'static [&'static str] {
+        if self.embedded { &["-s", "-m", "pip"] } else { &["-m", "pip"] }
+    }
 }
 
 /// The environment that was judged. It is only shown, and never goes into a command.

@@ -11,7 +11,7 @@ use crate::assess::{
     faults::{BuildFault, KernelGap},
 };
 use crate::fit::package::{builds, links_to_torch};
-use crate::model::{Action, Device, Install, Installer, Os, Package, Release, Setting, Vendor};
+use crate::model::{Action, Device, Install, Installer, Os, Package, Release, Vendor};
 use crate::tables::{
     frameworks::{self, is_companion},
     torch_builds,
@@ -52,6 +52,11 @@ fn other_build(case: Case, package: &Package, vendor: Vendor, gpu: Option<&Devic
     if moves_with_torch && package.is_in_environment() {
         return torch::other_build(case, &name, vendor);
     }
+    if let Some(jetpack) = case.jetpack_with_own_builds()
+        && frameworks::find(&name).is_some()
+    {
+        return Step::advice(PackageRemedy::UseBuildForJetPack { package: name, jetpack });
+    }
     if vendor == Vendor::Nvidia
         && let Some(step) = published_cuda_build(case, package)
     {
@@ -78,7 +83,7 @@ pub fn is_from_pypi(case: Case, package: &Package) -> bool {
     package.installer != Installer::Conda
         && !package.editable
         && !package.version.contains('+')
-        && !case.is(Setting::Jetson)
+        && case.jetpack_with_own_builds().is_none()
 }
 
 /// Another CUDA build or release from PyPI. `None` if we know no way to get one.

@@ -3,11 +3,14 @@
 
 use super::{
     builds,
-    remedy::{InstallationRemedy, PackageRemedy, ToolkitChoice},
+    remedy::{InstallationRemedy, PackageRemedy, ToolkitChoice, VisualCppCopy},
     step::{Effect, Repaired, Step},
 };
 use crate::assess::{Case, faults::InstallationFault};
-use crate::model::{Install, Installer, Package, installation::Damage};
+use crate::model::{
+    Install, Installer, Package,
+    installation::{Damage, SystemNeed},
+};
 use crate::tables::{
     compile_needs::{CompileNeed, Wheel},
     frameworks,
@@ -42,6 +45,9 @@ pub fn step(case: Case, package: &Package, fault: &InstallationFault) -> Step {
         InstallationFault::SystemTooOld(need) if need.is_glibc() => {
             Step::advice(InstallationRemedy::NewerGlibc { package: name, version: need.version })
         }
+        InstallationFault::SystemTooOld(need) if need.is_visual_cpp() => {
+            Step::advice(InstallationRemedy::NewerVisualCpp(visual_cpp_copy(case, need)))
+        }
         InstallationFault::SystemTooOld(need) => {
             let prefix = case.snapshot.software.python.prefix.as_deref();
             let is_condas = prefix.is_some_and(|prefix| need.provider.starts_with(prefix));
@@ -59,6 +65,20 @@ pub fn step(case: Case, package: &Package, fault: &InstallationFault) -> Step {
             Step::advice(PackageRemedy::UseToolkit(ToolkitChoice::Major(driver.major)))
         }
         InstallationFault::BadPair(row) => Step::advice(InstallationRemedy::FromTable(&row.fix)),
+    }
+}
+
+fn visual_cpp_copy(case: Case, need: &SystemNeed) -> VisualCppCopy {
+    let (python, path) = (&case.snapshot.software.python, &need.provider);
+    let is_in_conda = python.owner.as_ref().is_some_and(|owner| owner.conda.is_some())
+        && python.prefix.as_ref().is_some_and(|prefix| path.starts_with(prefix))
+        && !path.contains("site-packages");
+    if need.newest_provided == SystemNeed::ABSENT || path.to_lowercase().contains("system32") {
+        VisualCppCopy::System
+    } else if is_in_conda {
+        VisualCppCopy::Conda
+    } else {
+        VisualCppCopy::Private(path.clone())
     }
 }
 

@@ -34,14 +34,9 @@ pub fn steps(case: Case, package: &Package, fault: &LibraryFault) -> Vec<Step> {
             displace(case, package, &unmet.name, winner, better)
         }
         LibraryFault::OldCudnn { winner, fitting_wheel, .. } => {
+            let below = if case.is_windows() { "nvidia/cudnn/bin" } else { "nvidia/cudnn/lib" };
             let site = fitting_wheel.and_then(|wheel| wheel.location.as_ref());
-            displace(
-                case,
-                package,
-                &winner.name,
-                winner,
-                site.map(|it| format!("{it}/nvidia/cudnn/lib")),
-            )
+            displace(case, package, &winner.name, winner, site.map(|it| case.path_below(it, below)))
         }
         LibraryFault::NeedsHelp { libraries, first_step } => {
             let name = &package.name;
@@ -74,7 +69,9 @@ impl Source {
         let required = package.requires_wheels.get(&name).filter(|it| requirement::is_plain(it));
         // A name such as nvidia-cublas-cu12 settles the library's major version. cuDNN's does not.
         let name_settles_version = name.contains("-cu1") && row.parts.is_empty();
-        let by_soname = match library.split_once(".so.").map(|(_, major)| major.parse::<u32>()) {
+        let of_dll = || library.strip_suffix(".dll")?.split_once("64_");
+        let major = library.split_once(".so.").or_else(of_dll).map(|(_, it)| it.parse::<u32>());
+        let by_soname = match major {
             Some(Ok(major @ 2..)) if !name_settles_version => format!("=={major}.*"),
             _ => String::new(),
         };
@@ -94,7 +91,8 @@ impl Source {
 
     /// The advice to use another environment, if this wheel would replace one that torch pins.
     fn harm_to_torch(&self, case: Case, package: &Package) -> Option<Step> {
-        let torch = case.torch().filter(|torch| torch.name != package.name)?;
+        let torch =
+            case.torch().filter(|torch| torch.name != package.name && !torch.is_cpu_build())?;
         let clashes = |(name, specifier): (&String, &String)| {
             self.wheel.clashes_with(&Wheel { name: name.clone(), specifier: specifier.clone() })
         };
@@ -110,7 +108,9 @@ impl Source {
 fn supply(case: Case, package: &Package, missing: &[&Unmet]) -> Step {
     let row = frameworks::find(&package.name);
     let searches_wheels = row.is_some_and(|row| row.searches_wheels(package.release()));
-    let finds = |source: &Source| source.is_required || searches_wheels;
+    // A package that offers a call for loading its wheels does not find them without that call.
+    let waits_for_call = row.is_some_and(|row| row.preloader(package.release()).is_some());
+    let finds = |source: &Source| source.is_required && !waits_for_call || searches_wheels;
     // `files` are those that the package would not find by itself, each with its folder.
     let (mut wheels, mut files, mut are_all_pinned) = (Vec::new(), Vec::new(), true);
     for unmet in missing {
@@ -126,8 +126,8 @@ fn supply(case: Case, package: &Package, missing: &[&Unmet]) -> Step {
                     || case.snapshot.software.package(&source.wheel.name).is_some();
                 if !finds(&source) {
                     let site = package.location.as_deref().unwrap_or_default();
-                    let folder = format!("{site}/{}", source.folder);
-                    files.push((format!("{folder}/{}", unmet.name), folder));
+                    let folder = case.path_below(site, &source.folder);
+                    files.push((case.path_below(&folder, &unmet.name), folder));
                 }
                 wheels.push(source.wheel);
             }
@@ -139,6 +139,9 @@ fn supply(case: Case, package: &Package, missing: &[&Unmet]) -> Step {
             }
         }
     }
+    let helped = package.loading.iter().filter(|_| waits_for_call).flat_map(|it| &it.helped);
+    let installed = helped.flat_map(|helped| &helped.libraries);
+    files.splice(..0, installed.map(|copy| (copy.path.clone(), copy.folder().to_owned())));
     let install = install_wheels(case, package, &wheels, are_all_pinned);
     let (files, folders): (Vec<_>, Vec<_>) = files.into_iter().unzip();
     let is_linked = missing.iter().any(|unmet| unmet.moment == Moment::Import);

@@ -15,7 +15,7 @@ use crate::model::{
     Action, ComputeCapability, Device, DeviceNode, DriverApi, DriverRelease, Setting, Status,
     Vendor,
 };
-use crate::tables::{amd_gpus::OVERRIDE_VARIABLE, cuda_releases, nvidia_gpus};
+use crate::tables::{amd_gpus::OVERRIDE_VARIABLE, cuda_releases, jetpack::JetPack, nvidia_gpus};
 
 /// GPUs of this compute capability and later work only with NVIDIA's open kernel module.
 const FIRST_OPEN_ONLY: ComputeCapability = ComputeCapability::new(10, 0);
@@ -83,8 +83,13 @@ pub fn steps(case: Case, vendor: Vendor, fault: &MachineFault) -> Vec<Step> {
     }
 }
 
-/// `None` in Colab, where the user has no say over the driver.
+/// `None` in Colab, where the user has no say over the driver, and on a Jetson whose last JetPack
+/// is too old.
 pub fn upgrade_driver(case: Case, cuda: DriverApi) -> Option<Step> {
+    let has_ended = |last: &&JetPack| last.builds_from.is_some() && last.cuda < cuda;
+    if case.jetpacks().last().is_some_and(has_ended) {
+        return None;
+    }
     let action = Action::UpgradeDriver { cuda, branch: cuda_releases::branch_for(cuda) };
     let step = Step::new(MachineRemedy::UpgradeDriver(cuda), [action]);
     (!case.is_hosted()).then(|| step.with_effect(Effect::Driver(cuda)))
@@ -151,7 +156,8 @@ fn install_nvidia_driver(case: Case, has_library: bool) -> MachineRemedy {
     } else if case.is(Setting::Jetson) {
         DriverToInstall::JetPack
     } else if case.is_windows() {
-        DriverToInstall::OnWindows
+        let last_branch = architectures_on_bus(case).find_map(|gpu| gpu.last_branch);
+        DriverToInstall::OnWindows { last_branch }
     } else if bound_to == Some("vfio-pci") {
         return MachineRemedy::UnbindVfio;
     } else if case.snapshot.machine.nvidia.kernel_module.is_known() {

@@ -37,7 +37,10 @@ pub fn for_problem(assessment: &Assessment, problem: &Problem) -> Vec<Step> {
             Unjudged::Build { .. } | Unjudged::OtherGpu(_) => InstallationRemedy::ConfirmByOwnRun,
             Unjudged::NoBuildForGpu => InstallationRemedy::JudgeGpuAlone,
             Unjudged::Unread(unread) => InstallationRemedy::LearnMore(unread.why.clone()),
-            Unjudged::Folder(folder) => InstallationRemedy::OpenFolder(folder.path.clone()),
+            Unjudged::Folder(folder) => match &folder.left_out_by {
+                Some(file) => InstallationRemedy::ImportSite(file.clone()),
+                None => InstallationRemedy::OpenFolder(folder.path.clone()),
+            },
         })],
         Fault::TrialFailed(_) => vec![Step::advice(InstallationRemedy::ReportFailure)],
         Fault::Reported(reported) => messages::steps(assessment, reported),

@@ -106,7 +106,10 @@ pub enum DriverToInstall {
     /// The kernel module is there, and only libcuda is missing.
     Libcuda,
     InWindowsForWsl,
-    OnWindows,
+    /// `last_branch` is set for a GPU that the newest drivers have dropped.
+    OnWindows {
+        last_branch: Option<u32>,
+    },
     JetPack,
     Hip,
 }
@@ -118,6 +121,10 @@ pub enum PackageRemedy {
     /// No GPU or driver is known, so no build of torch can be chosen yet.
     InstallDriverBeforeTorch(Vendor),
     KeepSpecialTorch(SpecialTorch),
+    UseBuildForJetPack {
+        package: String,
+        jetpack: &'static crate::tables::jetpack::JetPack,
+    },
     BuildTorchFromSource {
         package: String,
         vendor: Vendor,
@@ -207,7 +214,8 @@ pub enum Unchecked {
 /// A torch that a published wheel must not replace.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum SpecialTorch {
-    Jetson,
+    /// This release of JetPack runs only the builds that are made for it.
+    Jetson(&'static crate::tables::jetpack::JetPack),
     Checkout,
     NvidiaContainer,
     ThirdParty,
@@ -290,10 +298,22 @@ pub enum FoundBy {
     ServerPath(Vec<String>),
 }
 
+/// The copy of the Visual C++ runtime to replace.
+#[derive(Debug, Clone)]
+pub enum VisualCppCopy {
+    /// Windows' own, or none at all.
+    System,
+    Conda,
+    /// The file at this path, which Windows takes before its own.
+    Private(String),
+}
+
 /// A repair of an installation, or the next step for what cannot be judged or explained.
 #[derive(Debug, Clone)]
 pub enum InstallationRemedy {
     OpenFolder(String),
+    /// Has an embedded Python read its `site-packages`. Holds the path of its `._pth` file.
+    ImportSite(String),
     /// `python` is the interpreter's version, which names the package of its headers.
     InstallTool {
         tool: crate::model::tools::Tool,
@@ -312,6 +332,7 @@ pub enum InstallationRemedy {
         package: String,
         is_condas: bool,
     },
+    NewerVisualCpp(VisualCppCopy),
     InstallToolkitFile {
         title: &'static str,
         with_conda: bool,

@@ -11,8 +11,7 @@ use super::{
 use crate::assess::{self, Case, Fault, Impact, fitness::Fitness};
 use crate::fit::package::links_to_torch;
 use crate::model::{
-    Action, Install, Installer, Os, Package, Platform, Provenance, Release, Setting, Toolkit,
-    Vendor,
+    Action, Install, Installer, Os, Package, Platform, Provenance, Release, Toolkit, Vendor,
 };
 use crate::tables::{
     cuda_wheels,
@@ -121,8 +120,8 @@ fn has_fitting_torch(case: Case) -> bool {
 
 /// Why a published wheel must not replace the installed torch, if it must not.
 fn special_build(case: Case) -> Option<SpecialTorch> {
-    if case.is(Setting::Jetson) {
-        return Some(SpecialTorch::Jetson);
+    if let Some(jetpack) = case.jetpack_with_own_builds() {
+        return Some(SpecialTorch::Jetson(jetpack));
     }
     let torch = case.torch()?;
     let version = torch.full_version();
@@ -154,6 +153,10 @@ fn by_preference(case: Case, vendor: Vendor) -> Vec<Offer> {
     let position = |release: Release| i64::from(release.major) * 1000 + i64::from(release.minor);
     let mut offers = torch_builds::installable(case.snapshot, vendor);
     offers.retain(|offer| offer.is_sound_for(case.gpus(vendor).iter()));
+    // A build for Arm servers knows a Jetson only from the CUDA of the first JetPack to run them.
+    if let Some(first) = case.jetpacks().into_iter().find(|it| it.builds_from.is_none()) {
+        offers.retain(|offer| offer.build.cuda().is_some_and(|it| it.own_driver() >= first.cuda));
+    }
     offers.sort_by_key(|offer| {
         let (torch, build) = (offer.torch(), offer.build);
         let distance = installed.map(|installed| (position(torch) - position(installed)).abs());

@@ -32,9 +32,37 @@ pub fn describe(words: Words, assessment: &Assessment, judged: &JudgedPackage) -
         cuda: judged.cuda.map(|cuda| words::cuda_of(judged.cuda_holder, cuda)),
         hip: package.hip.value().map(ToString::to_string),
         verdict: assessment.verdict_of(judged),
-        devices: judged.cells.iter().filter_map(cell).collect(),
+        devices: judged
+            .cells
+            .iter()
+            .filter_map(cell)
+            .chain(unused_gpus(assessment, judged))
+            .collect(),
         notes: judged.notes.iter().map(|it| note(words, it)).collect(),
     }
+}
+
+/// The GPUs that a package fails on because it is built for the CPU, or for the other vendor.
+fn unused_gpus(assessment: &Assessment, judged: &JudgedPackage) -> Vec<DeviceVerdict> {
+    let of = |problem: &Problem| match problem.fault {
+        Fault::Build(_, BuildFault::CpuOnly { usable, .. }) => {
+            Some((usable, "CPU-only build".to_owned()))
+        }
+        Fault::Build(_, BuildFault::WrongVendor { ref build, present }) => {
+            Some((present, format!("built for {}", build.vendor.platform())))
+        }
+        _ => None,
+    };
+    let mut own = assessment.errors().filter(|it| it.concerns(judged) && judged.cells.is_empty());
+    let Some((vendor, detail)) = own.find_map(of) else { return Vec::new() };
+    let fails = |gpu: &Device| DeviceVerdict {
+        vendor,
+        device: gpu.index,
+        verdict: Verdict::Fails,
+        confirmed: false,
+        detail: detail.clone(),
+    };
+    assessment.case.gpus(vendor).iter().map(fails).collect()
 }
 
 /// The few words that follow the verdict in a cell.

@@ -1,11 +1,18 @@
 //! [`Shell`]: turns `Action`s into a command for the user's own shell, interpreter and installer.
 
-use crate::model::{Action, Installer, Interpreter, Os, Snapshot};
+use crate::model::{Action, Installer, Interpreter, Os, Snapshot, WindowsShell};
 
-/// A POSIX shell, PowerShell on Windows, or a notebook cell.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Dialect {
+    Posix,
+    PowerShell,
+    Cmd,
+}
+
+/// A terminal's shell, or a notebook cell.
 #[derive(Debug, Clone, Copy)]
 pub struct Shell<'a> {
-    windows: bool,
+    terminal: Dialect,
     notebook: bool,
     python: &'a Interpreter,
     installer: Installer,
@@ -17,12 +24,21 @@ impl<'a> Shell<'a> {
     pub fn of(snapshot: &'a Snapshot) -> Self {
         let (machine, python) = (&snapshot.machine, &snapshot.software.python);
         Self {
-            windows: machine.host.os == Os::Windows,
+            terminal: match (machine.host.os, python.shell) {
+                (Os::Windows, Some(WindowsShell::Cmd)) => Dialect::Cmd,
+                (Os::Windows, _) => Dialect::PowerShell,
+                _ => Dialect::Posix,
+            },
             notebook: python.notebook,
             python,
             installer: snapshot.installer(),
             has_library_path: machine.variable("LD_LIBRARY_PATH").is_some_and(|it| !it.is_empty()),
         }
+    }
+
+    /// On Windows, a notebook gives its `!` and `%pip` lines to cmd.exe.
+    fn dialect(self) -> Dialect {
+        if self.notebook && self.terminal != Dialect::Posix { Dialect::Cmd } else { self.terminal }
     }
 
     /// The terminal from which a notebook's server is started.
@@ -59,7 +75,7 @@ impl<'a> Shell<'a> {
     pub fn command_after(mut self, first: Vec<String>, actions: &[Action]) -> Option<String> {
         // PowerShell 5 has no `&&`.
         let guarded = first.into_iter().rev().reduce(|rest, command| {
-            if self.windows {
+            if self.dialect() == Dialect::PowerShell {
                 format!("{command}; if ($?) {{ {rest} }}")
             } else {
                 format!("{command} && {rest}")
@@ -67,6 +83,7 @@ impl<'a> Shell<'a> {
         });
         // `lines` are complete as they are. `chain` is run by the system's shell, in turn.
         let (mut lines, mut chain) = (Vec::new(), Vec::from_iter(guarded));
+        let mut prepended = Vec::new();
         for action in actions {
             match action {
                 Action::Install(install) => {
@@ -85,7 +102,10 @@ impl<'a> Shell<'a> {
                         .push(self.unset_variable(name));
                 }
                 Action::PrependLibraryPath { folders } => {
-                    chain.push(self.prepend_library_path(folders));
+                    // cmd.exe expands `%PATH%` before it runs any of the line.
+                    let kept = if self.dialect() == Dialect::Cmd { &prepended[..] } else { &[] };
+                    prepended = [folders, kept].concat();
+                    chain.push(self.prepend_library_path(&prepended));
                     self.has_library_path = true;
                 }
                 Action::Advice { command, .. } => lines.extend(command.clone()),
@@ -97,7 +117,8 @@ impl<'a> Shell<'a> {
             }
         }
         if !chain.is_empty() {
-            lines.push(self.system(&chain.join(if self.windows { "; " } else { " && " })));
+            let and = if self.dialect() == Dialect::PowerShell { "; " } else { " && " };
+            lines.push(self.system(&chain.join(and)));
         }
         (!lines.is_empty()).then(|| lines.join("\n"))
     }
@@ -108,17 +129,40 @@ impl<'a> Shell<'a> {
     }
 
     fn is_plain(self, word: &str) -> bool {
-        let harmless = if self.windows { "_-+=./:\\" } else { "_-+=./:,@" };
+        let harmless = if self.terminal == Dialect::Posix { "_-+=./:,@" } else { "_-+=./:\\" };
         !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || harmless.contains(c))
     }
 
     fn in_quotes(self, word: &str) -> String {
-        let mut quoted = String::from("'");
+        // PowerShell and cmd.exe read most words in double quotes alike, so such a command works
+        // even if we mistake the shell.
+        let means_more = |c| matches!(c, '$' | '`' | '"' | '\u{201c}'..='\u{201e}');
+        let mark = match self.dialect() {
+            Dialect::Cmd => '"',
+            Dialect::PowerShell if !word.contains(means_more) => '"',
+            _ => '\'',
+        };
+        let mut text = self.escaped(word, mark);
+        if self.dialect() == Dialect::Cmd {
+            // A backslash would escape the last quote.
+            text += &word[word.trim_end_matches('\\').len()..];
+        }
+        format!("{mark}{text}{mark}")
+    }
+
+    /// `word` as it must stand between two of the quote `mark`.
+    fn escaped(self, word: &str, mark: char) -> String {
+        let mut quoted = String::new();
         for c in word.chars() {
             match c {
+                '\'' if self.dialect() == Dialect::Posix => quoted.push_str("'\\''"),
                 // PowerShell takes typographic quotes for plain ones.
-                '\'' | '\u{2018}'..='\u{201b}' if self.windows => quoted.extend([c, c]),
-                '\'' => quoted.push_str("'\\''"),
+                '\u{2018}'..='\u{201b}'
+                    if self.dialect() == Dialect::PowerShell && mark == '\'' =>
+                {
+                    quoted.extend([c, c]);
+                }
+                _ if c == mark => quoted.extend([c, c]),
                 // IPython expands these before any shell sees the line.
                 '{' | '}' | '$' if self.notebook => quoted.extend([c, c]),
                 // A line break would split the command, and other controls are not text.
@@ -126,7 +170,7 @@ impl<'a> Shell<'a> {
                 _ => quoted.push(c),
             }
         }
-        quoted + "'"
+        quoted
     }
 
     pub fn words(self, words: impl IntoIterator<Item = impl AsRef<str>>) -> String {
@@ -155,7 +199,8 @@ impl<'a> Shell<'a> {
         arguments: impl IntoIterator<Item = impl AsRef<str>>,
     ) -> String {
         // PowerShell takes a quoted word for a string, unless `&` comes before it.
-        let call = if self.windows && !self.is_plain(name) { "& " } else { "" };
+        let call =
+            if self.dialect() == Dialect::PowerShell && !self.is_plain(name) { "& " } else { "" };
         format!("{call}{} {}", self.quote(name), self.words(arguments))
     }
 
@@ -167,7 +212,7 @@ impl<'a> Shell<'a> {
         let executable = self.python.executable.as_deref().unwrap_or("python");
         let start = match self.installer {
             Installer::Uv => self.program("uv", ["pip", verb, "--python", executable]),
-            _ => self.python(["-m", "pip", verb]),
+            _ => self.python(self.python.pip_options().iter().chain([&verb])),
         };
         format!("{start} {}", self.words(arguments))
     }
@@ -203,19 +248,32 @@ impl<'a> Shell<'a> {
 
     /// `command` with a variable set for it. A variable's name always comes from our own tables.
     pub fn with_variable(self, name: &str, value: &str, command: &str) -> String {
-        if self.windows {
-            format!("$env:{name}={}; {command}", self.in_quotes(value))
-        } else {
-            format!("{name}={} {command}", self.quote(value))
+        match self.dialect() {
+            Dialect::Posix => format!("{name}={} {command}", self.quote(value)),
+            Dialect::PowerShell => format!("{}; {command}", self.assignment(name, value)),
+            Dialect::Cmd => format!("{} && {command}", self.assignment(name, value)),
         }
     }
 
     pub fn prepend_library_path(self, folders: &[String]) -> String {
-        if self.windows {
-            format!("$env:PATH={} + $env:PATH", self.in_quotes(&(folders.join(";") + ";")))
-        } else {
-            let rest = if self.has_library_path { ":\"$LD_LIBRARY_PATH\"" } else { "" };
-            format!("export LD_LIBRARY_PATH={}{rest}", self.quote(&folders.join(":")))
+        match self.dialect() {
+            Dialect::Posix => {
+                let rest = if self.has_library_path { ":\"$LD_LIBRARY_PATH\"" } else { "" };
+                self.assignment("LD_LIBRARY_PATH", &folders.join(":")) + rest
+            }
+            Dialect::PowerShell => {
+                self.assignment("PATH", &(folders.join(";") + ";")) + " + $env:PATH"
+            }
+            Dialect::Cmd => self.assignment("PATH", &(folders.join(";") + ";%PATH%")),
+        }
+    }
+
+    /// Sets a variable in the system's shell.
+    fn assignment(self, name: &str, value: &str) -> String {
+        match self.dialect() {
+            Dialect::Posix => format!("export {name}={}", self.quote(value)),
+            Dialect::PowerShell => format!("$env:{name}='{}'", self.escaped(value, '\'')),
+            Dialect::Cmd => format!("set \"{name}={}\"", self.escaped(value, '"')),
         }
     }
 
@@ -225,20 +283,17 @@ impl<'a> Shell<'a> {
                 "%env {name}={}",
                 value.replace(|c: char| c.is_control() || "{}$".contains(c), "")
             )
-        } else if self.windows {
-            format!("$env:{name}={}", self.in_quotes(value))
         } else {
-            format!("export {name}={}", self.quote(value))
+            self.assignment(name, value)
         }
     }
 
     fn unset_variable(self, name: &str) -> String {
-        if self.notebook {
-            format!("import os; del os.environ[\"{name}\"]")
-        } else if self.windows {
-            format!("Remove-Item Env:{name}")
-        } else {
-            format!("unset {name}")
+        match self.dialect() {
+            _ if self.notebook => format!("import os; del os.environ[\"{name}\"]"),
+            Dialect::Posix => format!("unset {name}"),
+            Dialect::PowerShell => format!("Remove-Item Env:{name}"),
+            Dialect::Cmd => self.assignment(name, ""),
         }
     }
 }
@@ -272,7 +327,15 @@ mod tests {
                 r"C:\My $x\py.exe",
                 Installer::Pip,
                 false,
-                r"& 'C:\My $x\py.exe' -m pip install 'a>=1'",
+                r#"& 'C:\My $x\py.exe' -m pip install "a>=1""#,
+            ),
+            (Os::Windows, "py", Installer::Pip, true, r#"%pip install "a>=1""#),
+            (
+                Os::Windows,
+                r"C:\My $x\py.exe",
+                Installer::Uv,
+                true,
+                r#"!uv pip install --python "C:\My $$x\py.exe" "a>=1""#,
             ),
             (Os::Linux, "/v/py", Installer::Uv, false, "uv pip install --python /v/py 'a>=1'"),
             (Os::Linux, "/v/py", Installer::Pip, true, "%pip install 'a>=1'"),
@@ -297,6 +360,25 @@ mod tests {
         assert_eq!(
             command(Os::Linux, "py", Installer::Pip, false, &[prepend("/a"), prepend("/b")]),
             "export LD_LIBRARY_PATH=/a && export LD_LIBRARY_PATH=/b:\"$LD_LIBRARY_PATH\""
+        );
+    }
+
+    #[test]
+    fn each_windows_shell_sets_variables_in_its_own_way() {
+        let prepend = |folder: &str| Action::PrependLibraryPath { folders: vec![folder.into()] };
+        let actions = [Action::set("A", "it's"), Action::unset("B"), prepend("a"), prepend("b")];
+        let command = |shell| {
+            let mut snapshot = Snapshot::default();
+            (snapshot.machine.host.os, snapshot.software.python.shell) = (Os::Windows, Some(shell));
+            Shell::of(&snapshot).command(&actions).unwrap()
+        };
+        assert_eq!(
+            command(WindowsShell::Cmd),
+            r#"set "A=it's" && set "B=" && set "PATH=a;%PATH%" && set "PATH=b;a;%PATH%""#
+        );
+        assert_eq!(
+            command(WindowsShell::PowerShell),
+            "$env:A='it''s'; Remove-Item Env:B; $env:PATH='a;' + $env:PATH; $env:PATH='b;' + $env:PATH"
         );
     }
 

@@ -30,6 +30,7 @@ pub mod frameworks;
 pub mod glossary;
 pub mod gpu_packages;
 pub mod instances;
+pub mod jetpack;
 pub mod kernel_types;
 pub mod known_bad_pairs;
 pub mod messages;

@@ -7,6 +7,10 @@ import sys
 
 # Variables with these prefixes are removed, so the real machine cannot affect the simulated one.
 _LEAKY_PREFIXES = ("CUDA_", "HIP_", "HSA_", "ROCR_", "ROCM_", "NVIDIA_", "SLURM_", "COLAB_")
+# tests/platforms/run sets this variable to "wine" or "qemu".
+EMULATOR = os.environ.get("GPUCOMPAT_TEST_EMULATOR")
+# The seconds for which a test waits for a driver that hangs. One that works must answer in them.
+DEADLINE = 20 if EMULATOR else 2
 
 
 def environment(variables=None):

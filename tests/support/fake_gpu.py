@@ -4,6 +4,7 @@ import ctypes
 import functools
 import gc
 import inspect
+import os
 import runpy
 import sys
 from pathlib import Path
@@ -43,7 +44,8 @@ class _State(ctypes.Structure):
 
 @functools.cache
 def libcuda():
-    return ctypes.CDLL("libcuda.so.1")
+    on_windows = os.path.expandvars(r"%WINDIR%\System32\nvcuda.dll")
+    return ctypes.CDLL(on_windows if os.name == "nt" else "libcuda.so.1")
 
 
 def state():
@@ -115,5 +117,5 @@ def on_fake_gpu(*gpus, env=None, **driver):
 
 def _run_body():
     file, name, arguments = sys.argv[1:]
-    runpy.run_path(file)[name].__wrapped__(**eval(arguments, {"PosixPath": Path}))
+    runpy.run_path(file)[name].__wrapped__(**eval(arguments, {type(Path()).__name__: Path}))
     assert_nothing_is_held()

@@ -1,5 +1,7 @@
 """A fake HIP runtime that only lists devices. real_hip.py runs AMD's real runtime."""
 
+import shutil
+
 from . import fake_build
 
 _NAMES = {
@@ -20,13 +22,9 @@ def fake_hip(gpus=("gfx1100",), *, version="6.4.43482", init=0, headers=None):
     HIP_VISIBLE_DEVICES and CUDA_VISIBLE_DEVICES are honoured.
     """
     major, minor, build = map(int, version.split("."))
-    flags = ["-DBEFORE_HIP_6", "-Wno-unused"] if major < 6 else []
-    if headers:
-        flags += ["-DREAL_HEADER", "-D__HIP_PLATFORM_AMD__", "-isystem", str(headers)]
-    library = fake_build.library(f"libamdhip64.so.{major}", "hip.c", *flags)
     rows = [(arch, arch.partition(":")[0]) for arch in gpus]
     return {
-        "LD_LIBRARY_PATH": fake_build.library_path(library.parent),
+        **_place(major, headers),
         "FAKE_HIP_VERSION": str(major * 10**7 + minor * 10**5 + build),
         "FAKE_HIP_INIT": str(init),
         "FAKE_HIP_GPUS": fake_build.gpu_list(
@@ -34,3 +32,27 @@ def fake_hip(gpus=("gfx1100",), *, version="6.4.43482", init=0, headers=None):
             for arch, chip in rows
         ),
     }
+
+
+def _flags(major):
+    return ["-DBEFORE_HIP_6", "-Wno-unused"] if major < 6 else []
+
+
+def dll(major):
+    name = "amdhip64.dll" if major < 6 else f"amdhip64_{major}.dll"
+    return fake_build.dll(name, "hip.c", *_flags(major))
+
+
+def _place(major, headers):
+    """The variable that leads a process to the library."""
+
+    def fill(sdk):
+        shutil.copytree(dll(major).parent, sdk / "bin")
+
+    if fake_build.WINDOWS:
+        return {"HIP_PATH": str(fake_build.folder(f"hip-sdk-{major}", fill))}
+    flags = _flags(major)
+    if headers:
+        flags += ["-DREAL_HEADER", "-D__HIP_PLATFORM_AMD__", "-isystem", str(headers)]
+    library = fake_build.library(f"libamdhip64.so.{major}", "hip.c", *flags)
+    return {"LD_LIBRARY_PATH": fake_build.library_path(library.parent)}

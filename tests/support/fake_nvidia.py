@@ -63,7 +63,7 @@ def fake_nvidia(
     major, minor = map(int, (cuda or _CUDA_OF_BRANCH[int(driver.split(".")[0])]).split("."))
     rows = [(*GPUS.get(gpu, gpu), 16384)[:4] for gpu in gpus]
     return {
-        "LD_LIBRARY_PATH": fake_build.library_path(_install(driver, with_nvml=nvml is not None)),
+        **_place(driver, with_nvml=nvml is not None),
         "FAKE_CUDA_VERSION": str(major * 1000 + minor * 10),
         "FAKE_CUDA_INIT": str(init),
         "FAKE_CUDA_CHECK": str(check),
@@ -77,6 +77,29 @@ def fake_nvidia(
 
 def _include(distribution):
     return f"-I{importlib.metadata.distribution(distribution).locate_file('nvidia/cu13/include')}"
+
+
+def _place(driver, with_nvml):
+    """The variable that leads a process to the libraries."""
+    if fake_build.WINDOWS:
+        return {"WINDIR": str(_install_in_windows(with_nvml))}
+    return {"LD_LIBRARY_PATH": fake_build.library_path(_install(driver, with_nvml))}
+
+
+def dlls():
+    return [
+        fake_build.dll("nvcuda.dll", "cuda_*.c", _include("nvidia-cuda-runtime")),
+        fake_build.dll("nvml.dll", "nvml.c", "-DNVML_STATIC_IMPORT", _include("nvidia-nvml-dev")),
+    ]
+
+
+def _install_in_windows(with_nvml):
+    def fill(folder):
+        (folder / "System32").mkdir()
+        for dll in dlls()[: 1 + with_nvml]:
+            shutil.copy(dll, folder / "System32")
+
+    return fake_build.folder(f"nvidia{'' if with_nvml else '-bare'}", fill)
 
 
 def _install(driver, with_nvml):

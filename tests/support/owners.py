@@ -12,7 +12,7 @@ import sysconfig
 from pathlib import Path
 
 from . import command
-from .packages import write_files
+from .packages import python_in, write_files
 
 PYTHON_VERSION = f"{sys.version_info.major}.{sys.version_info.minor}"
 
@@ -31,8 +31,9 @@ class Owner:
         self.programs.mkdir()
         for name, path in programs.items():
             (self.programs / name).symlink_to(path)
+        system = r"C:\Windows\System32" if os.name == "nt" else "/usr/bin:/bin"
         self.variables = {
-            "PATH": f"{self.programs}:/usr/bin:/bin",
+            "PATH": f"{self.programs}{os.pathsep}{system}",
             "POETRY_VIRTUALENVS_IN_PROJECT": "true",
             "POETRY_KEYRING_ENABLED": "false",
             **({"PIP_INDEX_URL": index, "UV_DEFAULT_INDEX": index} if index else {}),
@@ -41,7 +42,7 @@ class Owner:
 
     @property
     def python(self):
-        return self.prefix / "bin" / "python"
+        return python_in(self.prefix)
 
     def environment(self):
         variables = command.environment(self.variables)

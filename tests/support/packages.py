@@ -12,6 +12,7 @@ import venv
 from pathlib import Path
 
 from . import fake_build
+from .dlls import dll
 
 CUDA_12 = "sm_50 sm_60 sm_70 sm_75 sm_80 sm_86 sm_90"
 CUDA_13 = "sm_75 sm_80 sm_86 sm_90 sm_100 sm_120"
@@ -45,6 +46,10 @@ def library(*containers, needs=()):
     is_hip = any("gfx" in targets for targets in containers)
     payload = b"".join(map(bundle if is_hip else fat_binary, containers))
     section = ".hip_fatbin" if is_hip else ".nv_fatbin"
+    if fake_build.WINDOWS:
+        # A DLL's section names have eight letters at most.
+        sections = {section[:8]: payload} if payload else {}
+        return dll(needs=dict.fromkeys(needs, ""), sections=sections)
     source = f'.section {section},"a"\n.balign {4096 if is_hip else 8}\n.incbin "payload"\n'
 
     def fill(folder):
@@ -70,6 +75,13 @@ def linked(
 
     A symbol written `name@` carries the library's soname as its version, as NVIDIA's do.
     """
+    if fake_build.WINDOWS:
+        sections = {".nv_fatb": code and fat_binary(code), ".rdata": constants}
+        return dll(
+            defines=defines.replace("@", ""),
+            needs={name: defined.replace("@", "") for name, defined in (needs or {}).items()},
+            sections={name: data for name, data in sections.items() if data},
+        )
 
     def fill(folder):
         def link(name, defined, text, *options):
@@ -101,14 +113,18 @@ def linked(
     return (fake_build.folder(name, fill) / soname).read_bytes()
 
 
+def python_in(prefix):
+    return Path(prefix, "Scripts/python.exe" if fake_build.WINDOWS else "bin/python")
+
+
 class Environment:
     """A virtual environment with nothing in it but pip's metadata. Pass `python` to `--python`."""
 
     def __init__(self, folder):
-        venv.EnvBuilder(symlinks=True).create(folder)
+        venv.EnvBuilder(symlinks=not fake_build.WINDOWS).create(folder)
         self.prefix = Path(folder)
-        self.python = self.prefix / "bin" / "python"
-        self.site = next(self.prefix.glob("lib/python*/site-packages"))
+        self.python = python_in(folder)
+        self.site = next(self.prefix.glob("[Ll]ib/**/site-packages"))
         # A fix for an environment with no pip would first have to get one.
         self.install("pip", "26.0", {})
 

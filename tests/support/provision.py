@@ -7,7 +7,6 @@ A file lock makes parallel test workers wait for each other's installs.
 It needs uv and micromamba on PATH, on x86-64 Linux.
 """
 
-import fcntl
 import os
 import shutil
 import subprocess
@@ -34,7 +33,6 @@ RECIPES = {
     ),
     "cuda-compat": ("conda", "cuda-compat"),
     "hip-6.3": ("conda", "hip-runtime-amd=6.3.3"),
-    "rust-windows": ("conda", "rust=1.95 rust-std-x86_64-pc-windows-msvc=1.95"),
     "wheels-linux": ("wheels", "bitsandbytes==0.50.2 nvidia-cublas-cu11==11.11.3.6"),
     "wheels-windows": ("wheels", "--platform win_amd64 bitsandbytes==0.50.2 ctranslate2==4.9.4"),
     "cpu-builds": ("venv", "jax==0.10.2 tensorflow-cpu==2.22.1 onnxruntime==1.32.0 numba==0.68.1"),
@@ -67,18 +65,31 @@ RECIPES = {
 def provide(name):
     """Returns the folder that holds `name`, installing it if its recipe is new."""
     kind, packages = RECIPES[name]
+
+    def install(folder):
+        for command in _commands(kind, folder, packages.split()):
+            # conda offers GPU builds only where it believes that there is a driver for them.
+            cuda = "13.0" if "cuda-version=13" in packages else "12.9"
+            env = {**os.environ, "CONDA_OVERRIDE_CUDA": cuda}
+            subprocess.run(command, check=True, env=env)
+
+    return cached(name, packages, install)
+
+
+def cached(name, recipe, fill):
+    """Returns the cache's folder `name`. Calls `fill(folder)` if `recipe` is not what made it."""
+    # Windows lacks this module, and its tests import this file only for CACHE.
+    import fcntl
+
     folder, stamp = CACHE / name, CACHE / f"{name}.done"
     CACHE.mkdir(parents=True, exist_ok=True)
     with open(CACHE / f"{name}.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        if not (stamp.exists() and stamp.read_text() == packages and folder.exists()):
+        if not (stamp.exists() and stamp.read_text() == recipe and folder.exists()):
+            stamp.unlink(missing_ok=True)
             shutil.rmtree(folder, ignore_errors=True)
-            for command in _commands(kind, folder, packages.split()):
-                # conda offers GPU builds only where it believes that there is a driver for them.
-                cuda = "13.0" if "cuda-version=13" in packages else "12.9"
-                env = {**os.environ, "CONDA_OVERRIDE_CUDA": cuda}
-                subprocess.run(command, check=True, env=env)
-            stamp.write_text(packages)
+            fill(folder)
+            stamp.write_text(recipe)
     return folder
 
 

@@ -1,5 +1,6 @@
 """A copy of gpucompat whose extension is missing or damaged."""
 
+import os
 import shutil
 from pathlib import Path
 
@@ -12,5 +13,6 @@ def without_extension(folder, *, damaged=False):
     extension = shutil.ignore_patterns("_core*.so", "_core*.pyd", "__pycache__")
     shutil.copytree(Path(gpucompat.__file__).parent, package, ignore=extension)
     if damaged:
-        (package / "_core.abi3.so").write_bytes(b"not a library")
+        name = "_core.pyd" if os.name == "nt" else "_core.abi3.so"
+        (package / name).write_bytes(b"not a library")
     return {"PYTHONPATH": str(folder)}

@@ -13,7 +13,6 @@ uv caches wheels by their index's address. Pass a fixed `port`, or each run unpa
 
 import base64
 import copy
-import fcntl
 import functools
 import hashlib
 import html
@@ -102,6 +101,9 @@ class _Relabelled:
         """The relabelled file, which is made on first use."""
         path = CACHE / "torch-index" / self.file_name
         path.parent.mkdir(parents=True, exist_ok=True)
+        # Windows lacks this module, and its tests use only small wheels of their own.
+        import fcntl
+
         with open(f"{path}.lock", "w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if not path.exists():

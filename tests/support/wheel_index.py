@@ -4,6 +4,8 @@ import base64
 import hashlib
 import io
 import json
+import os
+import platform
 import re
 import threading
 import zipfile
@@ -11,10 +13,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from .packages import library
 
-LINUX = "py3-none-manylinux_2_17_x86_64"
+NATIVE = "py3-none-" + ("win_amd64" if os.name == "nt" else f"manylinux_2_17_{platform.machine()}")
 
 
-def wheel(name, version, files=None, *, requires=(), tags=LINUX):
+def wheel(name, version, files=None, *, requires=(), tags=NATIVE):
     """Returns the file name and the bytes of a wheel that installers accept."""
     stem = f"{name.replace('-', '_')}-{version}"
     lines = ["Metadata-Version: 2.1", f"Name: {name}", f"Version: {version}"]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import sys
 
@@ -36,6 +37,9 @@ def show(text: str) -> None:
         _discard(sys.stdout)
         if isinstance(error, BrokenPipeError):
             raise
+        # Windows reports a pipe with no reader as an invalid argument.
+        if sys.platform == "win32" and error.errno == errno.EINVAL:
+            raise BrokenPipeError from None
         raise Error(f"standard output cannot be written: {error.strerror or error}") from None
 
 

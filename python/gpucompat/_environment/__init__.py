@@ -91,7 +91,7 @@ def _named(given: str) -> layout.Layout:
     is_program_first = os.path.exists(given) or given.startswith(("python", "pypy"))
     if is_program_first and (executable := interpreter.find(given)):
         return interpreter.ask(executable)
-    for below in (".venv", ".pixi/envs/default"):
+    for below in (*places.IN_PROJECT, ".pixi/envs/default"):
         if project := layout.read(os.path.abspath(os.path.join(given, below))):
             return project
     if executable := interpreter.find(places.conda_environment(given) or given):

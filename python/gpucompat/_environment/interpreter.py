@@ -8,7 +8,7 @@ import threading
 from typing import IO
 
 from .._errors import UsageError
-from .layout import Layout, python_in
+from .layout import Layout, path_file, python_in
 
 _OUTPUT_PREFIX = "gpucompat-environment:"
 _TIMEOUT_SECONDS = 30
@@ -33,9 +33,11 @@ def find(given: str) -> str | None:
 
 
 def ask(executable: str) -> Layout:
+    # Portable programs start their embedded Python with -s, which hides the user's own packages.
+    options = ["-B", "-s"] if path_file(os.path.dirname(executable)) else ["-B"]
     try:
         process = subprocess.Popen(
-            [executable, "-B", "-c", _QUERY_SCRIPT],
+            [executable, *options, "-c", _QUERY_SCRIPT],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

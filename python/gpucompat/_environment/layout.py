@@ -22,8 +22,10 @@ class Layout:
 
 
 def read(prefix: str) -> Layout | None:
-    """Returns None if `prefix` is neither a virtual environment nor a conda one with Python."""
+    """Returns None if `prefix` is not a virtual or conda environment, or an embedded Python."""
     config = _config(prefix)
+    if not config and (name := path_file(prefix)):
+        return _embedded(prefix, name)
     if not config and not os.path.isdir(os.path.join(prefix, "conda-meta")):
         return None
     version = _version(prefix, config)
@@ -36,6 +38,24 @@ def read(prefix: str) -> Layout | None:
         sites += _user_sites(version) + _base_sites(config, version)
     paths = [path for site in sites for path in (site, *_added_paths(site))]
     return Layout(python_in(prefix), version, prefix, pythonpath() + paths)
+
+
+def path_file(prefix: str) -> str | None:
+    """The name of the file that gives an embedded Python its `sys.path`, such as python312._pth."""
+    names = _names_in(prefix) if os.name == "nt" else []
+    # The file that is named after the DLL outranks python._pth, and sorts after it.
+    return max((n for n in names if n.startswith("python") and n.endswith("._pth")), default=None)
+
+
+def _embedded(prefix: str, path_file: str) -> Layout:
+    """The layout as portable programs run it: with `-s`, so without the user's own packages."""
+    lines = [it.partition("#")[0].strip() for it in lines_of(os.path.join(prefix, path_file))]
+    paths = [os.path.join(prefix, it) for it in lines if it and not it.startswith("import ")]
+    if "import site" in lines:
+        paths += [path for site in _sites(prefix, ()) for path in (site, *_added_paths(site))]
+    stems = (n.removeprefix("python3").removesuffix(".dll") for n in _names_in(prefix))
+    minor = next((it for it in stems if it.isascii() and it.isdigit() and len(it) < 4), None)
+    return Layout(python_in(prefix), (3, int(minor)) if minor else (), prefix, paths)
 
 
 def extended(prefix: str) -> str | None:

@@ -8,6 +8,9 @@ import sys
 from .._errors import UsageError
 from .layout import lines_of
 
+# The folders in which a project keeps its Python. The second is how ComfyUI spells it.
+IN_PROJECT = (".venv", "python_embeded", "python_embedded") if os.name == "nt" else (".venv",)
+
 
 def active() -> tuple[str | None, str]:
     """The active environment, and the variable that names it."""
@@ -18,15 +21,15 @@ def active() -> tuple[str | None, str]:
 
 
 def nearest_project() -> str | None:
-    """The first `.venv` in the working folder or above it."""
+    """The first `.venv`, or embedded Python, in the working folder or above it."""
     try:
         folder = os.getcwd()
     except OSError:
         return None
     while True:
-        prefix = os.path.join(folder, ".venv")
-        if os.path.isdir(prefix) and not _could_be_planted(prefix):
-            return prefix
+        for prefix in (os.path.join(folder, name) for name in IN_PROJECT):
+            if os.path.isdir(prefix) and not _could_be_planted(prefix):
+                return prefix
         if folder == (folder := os.path.dirname(folder)):
             return None
 

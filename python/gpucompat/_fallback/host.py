@@ -80,7 +80,8 @@ def hip_library_names(system: str) -> list[str]:
 def libraries(vendor: str, sites: Sequence[str]) -> list[str]:
     """The driver libraries to try, in order. A ROCm wheel's bundled HIP comes first."""
     if vendor == "nvidia":
-        return ["nvcuda.dll" if os.name == "nt" else "libcuda.so.1"]
+        system = os.path.join(os.environ.get("WINDIR", r"C:\Windows"), "System32")
+        return [os.path.join(system, "nvcuda.dll") if os.name == "nt" else "libcuda.so.1"]
     names, inner = hip_library_names(sys.platform), "bin" if os.name == "nt" else "lib"
 
     def inside(folders: list[Path]) -> list[str]:

@@ -29,8 +29,8 @@ class Host:
     def __init__(self, request: _engine.Request, console: Console, *, yes: bool) -> None:
         self._request, self._console, self._yes = request, console, yes
         self._cleanup = contextlib.ExitStack()
-        # A notebook's kernel forces colour, and the engine reads the installers' output.
-        self._variables = {**os.environ, "NO_COLOR": "1"}
+        # A notebook's kernel forces colour, and the engine reads the installers' output, as UTF-8.
+        self._variables = {**os.environ, "NO_COLOR": "1", "PYTHONIOENCODING": "utf-8"}
         for name in ("FORCE_COLOR", "CLICOLOR_FORCE"):
             self._variables.pop(name, None)
         self._is_calling = self._is_interrupted = False

@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import IO, NamedTuple
 
+from .. import _children
 from .._errors import Error
 
 _POLL_SECONDS = 0.1
@@ -33,7 +34,6 @@ def run(
 ) -> Output:
     """Runs a program with no shell and no input. `show_line` gets its latest line now and then."""
     try:
-        # In a session of its own, it cannot ask at the terminal, and Ctrl-C reaches only us.
         child = subprocess.Popen(
             words,
             env=variables,
@@ -41,7 +41,7 @@ def run(
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
-            start_new_session=True,
+            **_children.APART,
         )
     except OSError as error:
         raise Error(f"{words[0]} cannot be run: {error.strerror}") from None
@@ -68,7 +68,7 @@ def _has_ended(child: "subprocess.Popen[bytes]", seconds: float) -> bool:
 def _stop(child: "subprocess.Popen[bytes]") -> None:
     """Returns once nothing writes to the environment any more."""
     if sys.platform == "win32":
-        subprocess.run(["taskkill", "/F", "/T", "/PID", str(child.pid)], capture_output=True)
+        _children.kill_tree_on_windows(child)
     else:
         for number in (signal.SIGINT, signal.SIGKILL):
             with contextlib.suppress(OSError):

@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
+from .. import _children
 from .child import protocol
 
 _SCRIPT = Path(__file__).parent / "child" / "start.py"
@@ -49,7 +50,7 @@ class Child:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
-            start_new_session=True,
+            **_children.APART,
         )
         assert self._process.stdout and self._process.stderr
         self._messages = _Tail(self._process.stdout, _MESSAGE_BYTES)
@@ -76,9 +77,8 @@ class Child:
         with contextlib.suppress(OSError):
             if sys.platform != "win32":
                 os.killpg(self._process.pid, signal.SIGKILL)
-            elif self._process.poll() is None:
-                command = ["taskkill", "/F", "/T", "/PID", str(self._process.pid)]
-                subprocess.run(command, capture_output=True)
+            else:
+                _children.kill_tree_on_windows(self._process)
         self._process.kill()
         self._killed = True
         with contextlib.suppress(subprocess.TimeoutExpired):

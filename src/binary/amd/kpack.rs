@@ -126,7 +126,8 @@ impl KpackReference {
 
     /// The installed packs that the search paths name, for any target.
     fn packs(&self, library: &Path) -> BTreeSet<PathBuf> {
-        let library = library.canonicalize().unwrap_or_else(|_| library.to_owned());
+        let library =
+            crate::binary::folder::real_path(library).unwrap_or_else(|_| library.to_owned());
         let folder = library.parent().unwrap_or(Path::new(""));
         self.search_paths.iter().take(64).flat_map(|pattern| matching(folder, pattern)).collect()
     }

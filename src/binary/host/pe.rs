@@ -8,6 +8,7 @@ const MAGIC_64_BIT: u16 = 0x20b;
 const EXECUTABLE: u32 = 0x2000_0000;
 const SYMBOL_BYTES: u64 = 18;
 const IMPORT_DIRECTORY: usize = 1;
+const RESOURCE_DIRECTORY: usize = 2;
 const RELOCATION_DIRECTORY: usize = 5;
 /// The limit on imported DLLs, far above what any real file has.
 const MOST_IMPORTS: u64 = 4096;
@@ -100,6 +101,39 @@ impl<'a> Pe<'a> {
             }
         }
         Err(table.too_large(what, MOST_IMPORTS, "imports"))
+    }
+
+    /// The names of the functions that the file takes from one DLL.
+    pub fn functions_from(&self, library: &str) -> Result<Vec<String>> {
+        let index = self.imports()?.iter().position(|name| name.eq_ignore_ascii_case(library));
+        let Some((index, (address, _))) = index.zip(self.directory(IMPORT_DIRECTORY)) else {
+            return Ok(Vec::new());
+        };
+        let what = "PE import table";
+        let row = self.at_address(address)?.array::<20>(index as u64 * 20, what)?;
+        let (table, mut names) = (self.at_address(row.u32_at(0))?, Vec::new());
+        for index in 0..MOST_IMPORTS {
+            let entry = table.array::<8>(index * 8, what)?;
+            match (entry.u32_at(0), entry.u32_at(4)) {
+                (0, 0) => return Ok(names),
+                // A name follows a hint of two bytes.
+                (hint, 0) => names.push(self.at_address(hint)?.skip(2).take(4096).c_string(what)?),
+                // The function is taken by its number.
+                _ => {}
+            }
+        }
+        Err(table.too_large(what, MOST_IMPORTS, "functions"))
+    }
+
+    /// The first two numbers of the version that the file's properties show.
+    pub fn version(&self) -> Option<(u16, u16)> {
+        const FIXED_INFO: [u8; 8] = [0xbd, 0x04, 0xef, 0xfe, 0, 0, 1, 0];
+        let (address, size) = self.directory(RESOURCE_DIRECTORY)?;
+        let resources = self.at_address(address).ok()?.take(size.min(1 << 16).into());
+        let bytes = resources.table("PE resources").ok()?;
+        let start = memchr::memmem::find(&bytes, &FIXED_INFO)? + FIXED_INFO.len();
+        let version = bytes.get(start..start + 4)?;
+        Some((version.u16_at(2), version.u16_at(0)))
     }
 
     /// The address and size of a table, if the file has it.

@@ -12,11 +12,13 @@ mod pci;
 mod root;
 mod settings;
 mod variables;
+mod windows;
 
 use std::path::Path;
 
 use root::Root;
 pub use variables::Variables;
+pub use windows::shell as windows_shell;
 
 use crate::{
     driver::os,
@@ -35,14 +37,18 @@ pub fn collect(variables: &Variables) -> Machine {
     if os::THIS == Os::Linux {
         read_linux_files(Root(Path::new("/")), variables, &mut machine);
     }
-    if os::THIS == Os::Macos && machine.host.cpu == "aarch64" {
-        machine.host.other_gpus.push(other_gpus::apple_silicon());
+    if os::THIS == Os::Windows {
+        machine.host.pci = windows::gpus();
+    }
+    if os::THIS == Os::Macos {
+        machine.host.other_gpus.extend(other_gpus::on_macos(os::chip_name(), &machine.host.cpu));
     }
     machine
 }
 
 fn read_linux_files(root: Root<'_>, variables: &Variables, machine: &mut Machine) {
     machine.host.settings = settings::detect(root, variables);
+    machine.host.jetson_linux = settings::jetson_linux(root);
     if machine.host.is(Setting::Wsl) {
         let why = "under WSL, the GPU and its kernel driver belong to Windows";
         machine.host.pci = Fact::unknown(why);

@@ -58,7 +58,7 @@ pub fn find(variables: &Variables) -> Fact<Toolkit> {
 
 /// The version in NVIDIA's `version.json`, or in conda's or pip's records. It runs nothing.
 pub fn recorded(nvcc: &Path) -> Option<Toolkit> {
-    let real = nvcc.canonicalize().ok()?;
+    let real = crate::binary::folder::real_path(nvcc).ok()?;
     let home = real.ancestors().nth(2)?;
     from_installer(home)
         .or_else(|| from_record(&home.join("conda-meta"), "cuda-nvcc-tools-"))

@@ -8,6 +8,14 @@ pub fn apple_silicon() -> OtherGpu {
     OtherGpu { maker: Maker::Apple, name: "Apple silicon".to_owned(), integrated: true }
 }
 
+/// `chip` is the processor's name. An Intel build of Python also runs on Apple silicon.
+pub fn on_macos(chip: Option<String>, cpu: &str) -> Option<OtherGpu> {
+    match chip {
+        Some(name) if name.starts_with("Apple ") => Some(OtherGpu { name, ..apple_silicon() }),
+        _ => (cpu == "aarch64").then(apple_silicon),
+    }
+}
+
 pub fn on_linux(root: Root<'_>) -> Vec<OtherGpu> {
     let board = root.text("/proc/device-tree/compatible").unwrap_or_default();
     let apple = board.contains("apple,arm-platform").then(apple_silicon);

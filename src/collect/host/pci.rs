@@ -16,21 +16,20 @@ pub fn gpus(root: Root<'_>) -> Fact<Vec<PciGpu>> {
 
 fn gpu(root: Root<'_>, bus_id: String) -> Option<PciGpu> {
     let number = |file| number(root, &bus_id, file);
-    let vendor = match number("vendor")? {
-        0x10de => Vendor::Nvidia,
-        0x1002 => Vendor::Amd,
-        _ => return None,
-    };
-    // VGA and 3D controllers; Instinct cards are "other display" or "processing accelerator".
-    if !matches!(
-        (number("class")? >> 8, vendor),
-        (0x300 | 0x302, _) | (0x380 | 0x1200, Vendor::Amd)
-    ) {
-        return None;
-    }
+    let vendor = gpu_vendor(number("vendor")?, number("class")? >> 8)?;
     let driver = driver(root, &bus_id);
     let device_id = number("device")?.try_into().ok()?;
     Some(PciGpu { vendor, device_id, bus_id, driver })
+}
+
+/// The vendor of a device with this vendor id and class, if it is NVIDIA's or AMD's GPU.
+pub fn gpu_vendor(id: u32, class: u32) -> Option<Vendor> {
+    // VGA and 3D controllers; Instinct cards are "other display" or "processing accelerator".
+    match (id, class) {
+        (0x10de, 0x300 | 0x302) => Some(Vendor::Nvidia),
+        (0x1002, 0x300 | 0x302 | 0x380 | 0x1200) => Some(Vendor::Amd),
+        _ => None,
+    }
 }
 
 /// The number in one of a device's files, such as `vendor`.

@@ -4,6 +4,14 @@
 use super::{root::Root, variables::Variables};
 use crate::model::Setting;
 
+const JETSON_RELEASE: &str = "/etc/nv_tegra_release";
+const BOARD: &str = "/proc/device-tree/compatible";
+
+/// The major release of Jetson Linux: 36 for `# R36 (release), REVISION: 4.7`.
+pub fn jetson_linux(root: Root<'_>) -> Option<u32> {
+    root.text(JETSON_RELEASE)?.strip_prefix("# R")?.split([' ', '.']).next()?.parse().ok()
+}
+
 pub fn detect(root: Root<'_>, variables: &Variables) -> Vec<Setting> {
     let has_file = |paths: &[&str]| paths.iter().any(|path| root.has(path));
     let has_variable = |names: &[&str]| names.iter().any(|name| variables.get(name).is_some());
@@ -22,8 +30,9 @@ pub fn detect(root: Root<'_>, variables: &Variables) -> Vec<Setting> {
     let kaggle = has_variable(&["KAGGLE_KERNEL_RUN_TYPE", "KAGGLE_URL_BASE"]);
     let colab =
         !kaggle && has_variable(&["COLAB_RELEASE_TAG", "COLAB_GPU", "COLAB_BACKEND_VERSION"]);
-    let jetson = has_file(&["/etc/nv_tegra_release"])
-        || mentions("/proc/device-tree/compatible", &["nvidia,tegra"]);
+    // Grace, the processor of NVIDIA's Arm servers, is a Tegra by name.
+    let jetson = (has_file(&[JETSON_RELEASE]) || mentions(BOARD, &["nvidia,tegra"]))
+        && !mentions(BOARD, &["nvidia,tegra241"]);
     let slurm = has_variable(&["SLURM_JOB_ID", "SLURM_CONF"])
         || has_file(&["/etc/slurm/slurm.conf", "/etc/slurm-llnl/slurm.conf"])
         || (!wsl && variables.which("srun").is_some());

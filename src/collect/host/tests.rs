@@ -81,6 +81,23 @@ fn intel_gpus_are_told_apart_from_integrated_ones() {
 }
 
 #[test]
+fn a_macs_chip_is_named_whatever_python_was_built_for() {
+    let name =
+        |chip: Option<&str>, cpu| Some(other_gpus::on_macos(chip.map(Into::into), cpu)?.name);
+    assert_eq!(name(Some("Apple M2 Pro"), "x86_64").unwrap(), "Apple M2 Pro");
+    assert_eq!(name(None, "aarch64").unwrap(), "Apple silicon");
+    assert_eq!(name(Some("Intel(R) Core(TM) i9"), "x86_64"), None);
+}
+
+#[test]
+fn a_jetson_is_told_from_an_arm_server() {
+    let orin = read(&tree(&[("/etc/nv_tegra_release", "# R36 (release), REVISION: 4.7")])).host;
+    assert_eq!((orin.is(Setting::Jetson), orin.jetson_linux), (true, Some(36)));
+    let grace = read(&tree(&[("/proc/device-tree/compatible", "nvidia,tegra241\0")])).host;
+    assert_eq!((grace.is(Setting::Jetson), grace.jetson_linux), (false, None));
+}
+
+#[test]
 fn apple_silicon_is_seen_under_linux() {
     let root = tree(&[("/proc/device-tree/compatible", "apple,j314s\0apple,arm-platform\0")]);
     assert_eq!(read(&root).host.other_gpus, [other_gpus::apple_silicon()]);

@@ -85,7 +85,8 @@ impl<'a> Inventory<'a> {
             || owner.filter(|owner| is_vendor_package(owner)).map(|owner| owner.version.clone());
         Found {
             name: name.to_owned(),
-            path: path.display().to_string(),
+            // Collecting the parts gives them all the system's own separator.
+            path: path.components().collect::<PathBuf>().display().to_string(),
             route,
             version: version_in_name(files, path)
                 .or_else(of_wheel)

@@ -15,6 +15,7 @@ mod runtimes;
 mod steps;
 mod symbols;
 mod system;
+mod visual_cpp;
 
 use std::path::{Path, PathBuf};
 
@@ -25,6 +26,7 @@ use process::Process;
 pub use runtimes::{newest_system_versions, system_needs};
 pub use symbols::{asked_of, is_torch_symbol};
 pub use system::System;
+pub use visual_cpp::need as visual_cpp_need;
 
 use crate::binary;
 use crate::fit::package::{are_variants, builds, imports_torch, is_vendor_package};
@@ -237,8 +239,9 @@ impl<'a> Predictor<'a> {
         loop {
             let (outcome, held) = (run(start.clone()), start.process.mapped.len());
             for name in outcome.missing_names() {
-                // On Windows, packages also add a system toolkit's folder to the search.
-                let copy = if self.inventory.system.windows {
+                // On Windows, a package that we do not know may add a system toolkit's folder.
+                let is_known = steps::known_steps(&start).is_some();
+                let copy = if self.inventory.system.windows && !is_known {
                     self.inventory.copies(&name).next()
                 } else {
                     self.inventory.environment_copies(&name).next()

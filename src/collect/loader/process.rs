@@ -194,7 +194,12 @@ impl<'a> Process<'a> {
                 .last()
                 .and_then(|first| first.path.parent())
                 .map(|folder| (folder, Route::Package));
-            return beside.into_iter().chain(via(&self.dll_folders, Route::Package)).collect();
+            let of_python = via(self.system.program_folder.as_slice(), Route::System);
+            return beside
+                .into_iter()
+                .chain(of_python)
+                .chain(via(&self.dll_folders, Route::Package))
+                .collect();
         }
         let chain = chain.chain(&self.executable);
         let runpath = chain.clone().next().and_then(|object| object.runpath.as_deref());
@@ -226,6 +231,7 @@ impl<'a> Process<'a> {
             }
             looked_in.push("the loader's cache".to_owned());
         }
+        looked_in.retain(|place| !place.starts_with(Route::System.title()));
         looked_in.push(Route::System.title().to_owned());
         NotFound {
             name: name.to_owned(),

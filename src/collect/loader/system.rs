@@ -13,6 +13,7 @@ use std::{
 use super::object::{self, file_name};
 use crate::binary::LoaderCache;
 use crate::collect::{environment::Environment, files::Files, host::Variables};
+use crate::driver::os;
 use crate::model::loading::Route;
 use crate::tables::frameworks;
 
@@ -24,6 +25,10 @@ pub struct System {
     pub files: Rc<Files>,
     /// The interpreter's path with links resolved, as the loader resolves them for its `$ORIGIN`.
     pub executable: Option<PathBuf>,
+    /// On Windows, the folder of the `python.exe` that really runs.
+    pub program_folder: Option<PathBuf>,
+    /// On Windows, true if the DLLs that this process has loaded count.
+    pub is_this_process: bool,
     pub library_path: Vec<PathBuf>,
     /// The paths or names of the libraries that are loaded before any package is imported.
     pub preloaded: Vec<(String, Route)>,
@@ -55,12 +60,13 @@ impl System {
             variables: set.chain(prefix).filter(|(_, value)| !value.is_empty()).collect(),
             ..Self::default()
         };
-        let origin = executable.as_deref().and_then(Path::parent).unwrap_or(Path::new("/"));
         if system.windows {
-            let root = Path::new(variables.get("SYSTEMROOT").unwrap_or(r"C:\Windows"));
-            system.default_folders = vec![origin.to_owned(), root.join("System32")];
+            system.program_folder = program_folder(environment, &system.files);
+            system.default_folders = vec![os::system_folder()];
+            system.is_this_process = environment.own_process;
             return system;
         }
+        let origin = executable.as_deref().and_then(Path::parent).unwrap_or(Path::new("/"));
         let multiarch = format!("lib/{}-linux-gnu", std::env::consts::ARCH);
         for name in [&multiarch, "lib64", "lib"] {
             system.default_folders.extend(["/", "/usr"].map(|root| Path::new(root).join(name)));
@@ -116,6 +122,11 @@ impl System {
             let (name, rest) = pattern.split_once('/').unwrap_or((pattern, ""));
             match (name, self.variables.get(name.trim_start_matches('$'))) {
                 ("$WHEELS", _) => self.wheel_folders().to_vec(),
+                ("$ROCM_WHEELS", _) => {
+                    let all = self.search_paths.iter().flat_map(|site| self.files.list(site));
+                    let wheels = all.filter(|(name, _)| name.starts_with("_rocm_sdk_"));
+                    wheels.map(|(_, wheel)| wheel.join("bin")).collect()
+                }
                 ("$PATH", Some(list)) => std::env::split_paths(list).collect(),
                 (_, value) => value.iter().map(|root| Path::new(root).join(rest)).collect(),
             }
@@ -145,6 +156,16 @@ impl System {
             );
         }
         folders
+    }
+}
+
+/// A virtual environment's `python.exe` only starts the one that its `home` names.
+fn program_folder(environment: &Environment, files: &Files) -> Option<PathBuf> {
+    let config = files.read(&environment.prefix.as_ref()?.join("pyvenv.cfg")).unwrap_or_default();
+    let mut settings = config.lines().filter_map(|line| line.split_once('='));
+    match settings.find(|(key, _)| key.trim() == "home") {
+        Some((_, home)) => Some(home.trim().into()),
+        None => Some(Path::new(environment.executable.as_ref()?).parent()?.to_owned()),
     }
 }
 

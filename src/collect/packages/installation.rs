@@ -1,4 +1,4 @@
-//! Finds what each package needs of the system: glibc, libstdc++, and a toolkit's files.
+//! Finds what each package needs of the system: its C and C++ runtimes, and a toolkit's files.
 
 use std::path::{Path, PathBuf};
 
@@ -17,10 +17,14 @@ pub fn observe(
     variables: &Variables,
     system: &loader::System,
     software: &mut Software,
+    files: &[Vec<PathBuf>],
 ) {
     let packages = software.packages.items();
     let main_files: Vec<_> = packages.iter().map(|package| main_files(package, software)).collect();
-    let system_needs = loader::system_needs(system, &main_files);
+    let mut system_needs = loader::system_needs(system, &main_files);
+    for ((needs, package), files) in system_needs.iter_mut().zip(packages).zip(files) {
+        needs.extend(loader::visual_cpp_need(system, package, files));
+    }
     for (package, system_needs) in
         software.packages.items_mut("sys.path").iter_mut().zip(system_needs)
     {

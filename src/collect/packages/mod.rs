@@ -8,6 +8,7 @@ mod build;
 mod conda;
 mod damage;
 mod distribution;
+mod embedded;
 mod files;
 mod installation;
 mod leftovers;
@@ -140,12 +141,15 @@ pub fn collect_after(
         prefix: environment.prefix.as_ref().map(|prefix| prefix.to_string_lossy().into_owned()),
         installer: if by_uv { Installer::Uv } else { Installer::Pip },
         notebook: environment.notebook,
+        shell: super::host::windows_shell(),
+        embedded: embedded::path_file(environment).is_some(),
         environment: environment.named.clone(),
         owner: None,
         torch_index: super::mirror::torch_index(),
     };
     let folders = environment.search_paths.iter().filter(|it| pending.is_none() || it.exists());
-    let unreadable_folders = folders.filter_map(|it| unreadable(it)).collect();
+    let unreadable_folders =
+        folders.filter_map(|it| unreadable(it)).chain(embedded::unused_site(environment)).collect();
     let mut software = Software {
         python,
         packages: Fact::known(packages, "sys.path"),
@@ -156,7 +160,7 @@ pub fn collect_after(
     let windows = pending.map_or(cfg!(windows), |it| it.platform.is_windows());
     let system = loader::System::of(environment, &variables, on, windows);
     loader::predict(&system, &mut software, &files, cancelled);
-    installation::observe(environment, &variables, &system, &mut software);
+    installation::observe(environment, &variables, &system, &mut software, &files);
     let compiles = |package: &Package| compile_needs::is_tool_user(&package.name);
     if !is_elsewhere && software.packages.items().iter().any(compiles) {
         software.tools = Some(tools::find(environment, &variables));
@@ -166,7 +170,7 @@ pub fn collect_after(
 
 fn unreadable(folder: &Path) -> Option<UnreadableFolder> {
     let why = folder.read_dir().err()?.to_string();
-    Some(UnreadableFolder { path: folder.display().to_string(), why })
+    Some(UnreadableFolder { path: folder.display().to_string(), why, left_out_by: None })
 }
 
 /// The package and the paths of all its shared libraries. `None` if it has nothing to do with GPUs.

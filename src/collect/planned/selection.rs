@@ -5,6 +5,7 @@ use std::{
     sync::Arc,
 };
 
+use crate::binary::folder::real_path;
 use crate::collect::{
     environment::Environment,
     known_wheel::KnownWheel,
@@ -40,7 +41,7 @@ impl Site {
     /// A new environment `.venv` beside `file`, where most tools would make it.
     pub fn beside(file: &Path, platform: &Platform, is_elsewhere: bool) -> Self {
         let folder = file.parent().filter(|it| it.is_dir()).unwrap_or(Path::new("."));
-        let prefix = folder.canonicalize().unwrap_or_default().join(".venv");
+        let prefix = real_path(folder).unwrap_or_default().join(".venv");
         let named = NamedEnvironment {
             path: file.display().to_string(),
             chosen_by: "requirements".to_owned(),
@@ -57,7 +58,7 @@ impl Site {
     /// The folder that an installer would put the wheels in.
     fn folder(&self, platform: &Platform) -> PathBuf {
         let prefix = self.environment.prefix.clone().unwrap_or_default();
-        let real_prefix = prefix.canonicalize().unwrap_or_else(|_| prefix.clone());
+        let real_prefix = real_path(&prefix).unwrap_or_else(|_| prefix.clone());
         let is_site = |path: &&PathBuf| {
             path.starts_with(&real_prefix) && path.to_string_lossy().ends_with("-packages")
         };

@@ -123,8 +123,9 @@ fn detach_from_terminal(command: &mut Command) {
 
 /// An exit status in words: `SIGSEGV`, or `exit status 1`.
 fn describe(status: ExitStatus) -> String {
-    // The standard library writes "signal: 11 (SIGSEGV)" and "exit status: 1".
-    let text = status.to_string();
+    // The standard library writes "signal: 11 (SIGSEGV)" and "exit status: 1", or on Windows
+    // "exit code: 1".
+    let text = status.to_string().replace("exit code", "exit status");
     let name = text.split(['(', ')']).find(|part| part.starts_with("SIG"));
     name.map_or_else(|| text.replace(':', ""), str::to_owned)
 }

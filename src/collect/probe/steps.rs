@@ -2,7 +2,7 @@
 //!
 //! [`run`] does one [`Job`], and sends a [`Message`] to the [`Sink`] before and after each call.
 
-use std::{io::Read, path::PathBuf, thread};
+use std::{path::PathBuf, thread};
 
 use super::message::{Job, Message, Subject};
 use crate::{
@@ -28,7 +28,7 @@ pub fn serve(job: &str, mut write: impl FnMut(&[u8])) -> Result<(), serde_json::
     os::crash_quietly();
     // The parent holds our standard input open, so a child that hangs does not outlive it.
     let _ = thread::Builder::new().spawn(|| {
-        let _ = std::io::stdin().read_exact(&mut [0]);
+        os::wait_for_end_of_input();
         os::exit_at_once()
     });
     run(&job, &mut |message| {

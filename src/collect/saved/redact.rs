@@ -85,6 +85,7 @@ fn either_case_or_slash(c: char) -> String {
     match c {
         '/' | '\\' => r"[/\\]".to_owned(),
         _ if c.is_ascii_alphabetic() => format!("(?i-u:{c})"),
+        _ if c.is_alphabetic() => format!("(?:{c}|{}|{})", c.to_lowercase(), c.to_uppercase()),
         _ => regex::escape(&c.to_string()),
     }
 }
@@ -208,6 +209,7 @@ mod tests {
             ("ann", "/logs/node7.lab.test/NODE7", "/logs/<host>/<host>"),
             ("ann", "GPU-8932f937-d72c,MIG-12ab34", "GPU-<uuid>,MIG-<uuid>"),
             ("zoë", "/people/zoë/a:/x/zoë", "~/a:/x/<user>"),
+            ("zoë o'neil", r"D:\PROFILES\ZOË O'NEIL\a", r"~\a"),
             ("nvidia", "/dev/nvidia-uvm", "/dev/nvidia-uvm"),
         ] {
             let found = redacted(user, "node7.lab.test", path).machine.host.late_library_path;

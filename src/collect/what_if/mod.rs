@@ -90,6 +90,9 @@ impl WhatIf {
         };
         let keeps_hardware = self.gpus.is_empty();
         let is_jetson = keeps_hardware || machine.gpus().any(is_tegra);
+        if !keeps_hardware || !self.drivers.is_empty() {
+            machine.host.jetson_linux = None;
+        }
         machine.host.settings.retain(|setting| match setting {
             Setting::Container | Setting::Apptainer => keeps_hardware && self.drivers.is_empty(),
             Setting::Wsl | Setting::Slurm => keeps_hardware,

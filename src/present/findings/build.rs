@@ -8,7 +8,7 @@ use crate::fit::{
     Loader, oldest_driver,
     package::{Build, baseline, embedded_baseline},
 };
-use crate::model::{Arch, Device, Image, Import, Library, Package, Vendor, group_alike};
+use crate::model::{Arch, Device, Image, Import, Installer, Library, Package, Vendor, group_alike};
 use crate::present::words::{self, Wording, Words};
 use crate::tables::cuda_releases::{self, describe_driver};
 
@@ -91,12 +91,18 @@ fn cpu_only(words: Words, package: &Package, why: WhyCpuOnly, usable: Vendor) ->
         WhyCpuOnly::NoGpuCode => "none of its libraries holds GPU code".to_owned(),
         WhyCpuOnly::NoPlugIn => "it has no CUDA or ROCm plug-in".to_owned(),
     };
+    let is_as_on_pypi =
+        words.case.is_windows() && name == "torch" && package.installer != Installer::Conda;
     let version = package.release().map(|_| format!(" {}", package.full_version()));
     Wording::new(format!(
         "{name}{} is a CPU-only build, so it cannot use the GPU",
         version.unwrap_or_default()
     ))
     .evidence([why])
+    .evidence(is_as_on_pypi.then_some(
+        "PyPI's torch for Windows is CPU-only; a plain install or update, even of another package, \
+         can bring it",
+    ))
     .evidence(machine_has(words, usable))
 }
 

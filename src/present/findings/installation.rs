@@ -41,6 +41,7 @@ pub fn wording(
             Wording::new(format!("the remains of an earlier {name} lie beside it"))
                 .evidence(signs(remains))
         }
+        InstallationFault::SystemTooOld(need) if need.is_visual_cpp() => visual_cpp(name, need),
         InstallationFault::SystemTooOld(need) => system_too_old(name, need),
         InstallationFault::CannotCompile { need, .. } => {
             let looked_in = package.installation.as_ref().map(|it| it.compile_file.source_note());
@@ -99,6 +100,21 @@ fn sign(damage: &Damage) -> String {
         }
         Damage::Remains { path, .. } => format!("{path} is left from an interrupted pip command"),
     }
+}
+
+fn visual_cpp(package: &str, need: &SystemNeed) -> Wording {
+    let (file, provider) = (&need.needed_by, &need.provider);
+    if need.newest_provided == SystemNeed::ABSENT {
+        return Wording::new(format!("{package} needs a Visual C++ runtime that is not installed"))
+            .evidence([format!("{file} needs {provider}, which is missing")])
+            .evidence(["you will see \"DLL load failed\", or error 126"]);
+    }
+    let (needed, found) = (short_version(need.version), short_version(need.newest_provided));
+    Wording::new(format!(
+        "{package} needs Visual C++ runtime {needed} or newer, but would load {found}"
+    ))
+    .evidence([format!("{file} crashes on {provider}")])
+    .evidence(["you will see error 1114, or Python will exit with no message"])
 }
 
 fn system_too_old(package: &str, need: &SystemNeed) -> Wording {

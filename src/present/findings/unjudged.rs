@@ -2,7 +2,7 @@
 
 use crate::assess::faults::Unjudged;
 use crate::model::{
-    Device, Maker,
+    Device, Maker, Os,
     prospect::{Unread, WhyUnread},
 };
 use crate::present::{
@@ -39,14 +39,27 @@ pub fn wording(words: Words, what: &Unjudged, gpus: &[&Device]) -> Wording {
                 Maker::Apple => "Apple",
             };
             Wording::new(format!("the {} is an {maker} GPU, which we do not judge", gpu.name))
+                .evidence(build_for_macos(words))
                 .evidence([SCOPE])
         }
         Unjudged::Unread(unread) => of_unread(words, unread),
         Unjudged::Folder(folder) => {
-            Wording::new(format!("the packages in {} cannot be listed", folder.path))
+            let what = if folder.left_out_by.is_some() { "imported" } else { "listed" };
+            Wording::new(format!("the packages in {} cannot be {what}", folder.path))
                 .evidence([&folder.why])
         }
     }
+}
+
+fn build_for_macos(words: Words) -> Option<String> {
+    let host = &words.case.snapshot.machine.host;
+    let torch = words.case.torch().filter(|_| host.os == Os::Macos)?;
+    let build = if host.cpu == "aarch64" {
+        "for Apple silicon, whose GPU it calls \"mps\""
+    } else {
+        "for Intel Macs, as this Python is"
+    };
+    Some(format!("torch {} is the build {build}", torch.full_version()))
 }
 
 fn of_unread(words: Words, Unread { name, version, why }: &Unread) -> Wording {

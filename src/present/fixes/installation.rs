@@ -1,12 +1,16 @@
 //! The words for repairing an installation, and for what cannot be judged or explained.
 
 use crate::model::prospect::WhyUnread;
-use crate::plan::remedy::InstallationRemedy;
+use crate::plan::remedy::{InstallationRemedy, VisualCppCopy};
 use crate::present::{tools, words::short_version};
+
+const INSTALL_VISUAL_CPP: &str =
+    "install Microsoft's Visual C++ Redistributable from https://aka.ms/vc14/vc_redist.x64.exe";
 
 pub fn phrase(remedy: &InstallationRemedy) -> String {
     match remedy {
         InstallationRemedy::OpenFolder(path) => format!("have its owner let this user read {path}"),
+        InstallationRemedy::ImportSite(file) => format!("add the line `import site` to {file}"),
         InstallationRemedy::InstallTool { tool, python } => tools::how_to_get(*tool, *python),
         InstallationRemedy::DeleteAndInstall(package) => {
             format!("delete those folders, then install {package} again")
@@ -27,6 +31,13 @@ pub fn phrase(remedy: &InstallationRemedy) -> String {
             format!(
                 "put a newer GCC's libstdc++.so.6 first on LD_LIBRARY_PATH, or compile {package} here"
             )
+        }
+        InstallationRemedy::NewerVisualCpp(VisualCppCopy::System) => INSTALL_VISUAL_CPP.to_owned(),
+        InstallationRemedy::NewerVisualCpp(VisualCppCopy::Conda) => {
+            "update the environment's copy: `conda update vc14_runtime`".to_owned()
+        }
+        InstallationRemedy::NewerVisualCpp(VisualCppCopy::Private(path)) => {
+            format!("{INSTALL_VISUAL_CPP}, and rename {path}, which hides it")
         }
         InstallationRemedy::InstallToolkitFile { title, with_conda } => {
             format!("install {title}{}", if *with_conda { " with conda" } else { "" })

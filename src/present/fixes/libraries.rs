@@ -16,6 +16,13 @@ pub fn phrase(words: Words, remedy: &LibraryRemedy, has_command: bool) -> String
             let (major, minor) = before.series();
             format!("use a cuDNN older than {major}.{minor}, which still has code for this GPU")
         }
+        LibraryRemedy::InstallToolkitWith { library, with_conda: false }
+            if words.case.is_windows() && ["hip", "roc"].iter().any(|it| library.contains(it)) =>
+        {
+            format!(
+                "install the release of AMD's HIP SDK that has {library}, and set HIP_PATH to it"
+            )
+        }
         LibraryRemedy::InstallToolkitWith { library, with_conda } => {
             let tool = if *with_conda { " with conda" } else { "" };
             format!("install{tool} the toolkit or library that has {library}")
@@ -88,7 +95,11 @@ fn supply(
             format!("run `import ctypes; {}` before using {package}", calls.join("; "))
         }
         FoundBy::DllDirectories(folders) => {
-            format!("call os.add_dll_directory on {} before the import", folders.join(" and "))
+            let add = |path: &String| {
+                format!("os.add_dll_directory({})", serde_json::Value::from(path.as_str()))
+            };
+            let calls: Vec<_> = folders.iter().map(add).collect();
+            format!("run `import os; {}` before importing {package}", calls.join("; "))
         }
         FoundBy::ServerPath(folders) => {
             let command =

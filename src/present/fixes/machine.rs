@@ -202,7 +202,16 @@ fn install_driver(words: Words, driver: DriverToInstall) -> String {
         DriverToInstall::InWindowsForWsl => {
             "install NVIDIA's driver in Windows, never inside WSL, then run `wsl --shutdown`".to_owned()
         }
-        DriverToInstall::OnWindows => "if the machine has an NVIDIA GPU, install NVIDIA's driver".to_owned(),
+        DriverToInstall::OnWindows { .. } if !words.case.has_gpu_of(Vendor::Nvidia) => {
+            "if the machine has an NVIDIA GPU, install NVIDIA's driver".to_owned()
+        }
+        DriverToInstall::OnWindows { last_branch } => {
+            let last = last_branch.map(|branch| format!(" {branch}, the last for this GPU,"));
+            format!("install NVIDIA's driver{} from https://www.nvidia.com/drivers", last.unwrap_or_default())
+        }
+        DriverToInstall::Hip if words.case.is_windows() => {
+            "install AMD's graphics driver, which includes the HIP runtime".to_owned()
+        }
         DriverToInstall::JetPack => "install JetPack, which supplies the driver".to_owned(),
         DriverToInstall::Hip => "install ROCm's HIP runtime, or a build of the package that includes it".to_owned(),
     }
@@ -210,7 +219,10 @@ fn install_driver(words: Words, driver: DriverToInstall) -> String {
 
 fn upgrade_driver(case: Case, api: DriverApi) -> String {
     let driver = describe_driver(api);
-    if case.is(Setting::Jetson) {
+    let jetpacks = case.jetpacks();
+    if let Some(jetpack) = jetpacks.iter().find(|it| it.cuda >= api) {
+        format!("upgrade to JetPack {}, which has CUDA {}", jetpack.name, jetpack.cuda)
+    } else if !jetpacks.is_empty() {
         format!("upgrade to a JetPack release with CUDA {api} or newer")
     } else if case.is(Setting::Wsl) {
         format!("upgrade to {driver} or newer in Windows, not inside WSL")

@@ -8,7 +8,7 @@ use crate::plan::{
 };
 use crate::present::tools;
 use crate::present::words::{Words, list, list_some};
-use crate::tables::flags;
+use crate::tables::{flags, jetpack::JetPack};
 
 const MOST_PACKAGES_NAMED: usize = 4;
 
@@ -35,7 +35,8 @@ pub fn phrase(words: Words, remedy: &PackageRemedy) -> String {
             "install the {vendor} driver, then run gpucompat again to learn which {} build of torch fits",
             vendor.platform()
         ),
-        PackageRemedy::KeepSpecialTorch(special) => special_torch(*special).to_owned(),
+        PackageRemedy::KeepSpecialTorch(special) => special_torch(*special),
+        PackageRemedy::UseBuildForJetPack { package, jetpack } => for_jetpack(package, jetpack),
         PackageRemedy::BuildTorchFromSource { package, vendor } => {
             from_source(case, package, *vendor)
         }
@@ -153,11 +154,18 @@ pub fn restart_python(case: Case) -> &'static str {
     }
 }
 
-fn special_torch(special: SpecialTorch) -> &'static str {
+fn for_jetpack(package: &str, jetpack: &JetPack) -> String {
+    let place = jetpack.builds_from.as_ref().map(|address| format!(" (see {address})"));
+    format!(
+        "install a build of {package} for JetPack {}{}; PyPI's builds for Arm are for servers",
+        jetpack.name,
+        place.unwrap_or_default()
+    )
+}
+
+fn special_torch(special: SpecialTorch) -> String {
     match special {
-        SpecialTorch::Jetson => {
-            "install the torch that NVIDIA builds for this JetPack release, or change the JetPack release"
-        }
+        SpecialTorch::Jetson(jetpack) => return for_jetpack("torch", jetpack),
         SpecialTorch::Checkout => "rebuild this checkout of torch for this GPU and driver",
         SpecialTorch::NvidiaContainer => {
             "NVIDIA built this torch for its container image: keep it, and choose an image that \
@@ -168,6 +176,7 @@ fn special_torch(special: SpecialTorch) -> &'static str {
              whoever built it"
         }
     }
+    .to_owned()
 }
 
 fn from_source(case: Case, package: &str, vendor: Vendor) -> String {

@@ -60,8 +60,8 @@ pub fn command(case: Case, route: &Route, actions: &[Action]) -> Option<String> 
                 Installer::Uv => shell.program("uv", ["venv", "--python", old, folder]),
                 _ => shell.program(old, ["-m", "venv", folder]),
             };
-            let below = if case.is_windows() { "Scripts\\python.exe" } else { "bin/python" };
-            let executable = Some(format!("{folder}/{below}"));
+            let below = if case.is_windows() { "Scripts/python.exe" } else { "bin/python" };
+            let executable = Some(case.path_below(folder, below));
             new_python = Interpreter { executable, ..Interpreter::default() };
             shell = shell.with_python(&new_python);
             [vec![create], direct(shell, route)].concat()
@@ -113,7 +113,9 @@ fn getting_pip(shell: Shell, route: &Route) -> Vec<String> {
     let lacks_pip = needs_pip && route.installer() == Installer::Pip && route.owner.pip.is_none();
     let uses_index = route.installs.iter().any(|install| install.index.is_some());
     let upgrade = route.needs_newer_pip() || lacks_pip && uses_index;
-    let ensure = lacks_pip.then(|| shell.python(["-m", "ensurepip"]));
+    // An embedded Python has no ensurepip, and the fix's summary says what to do.
+    let can_ensure = lacks_pip && !route.snapshot.software.python.embedded;
+    let ensure = can_ensure.then(|| shell.python(["-m", "ensurepip"]));
     ensure.into_iter().chain(upgrade.then(|| shell.pip("install", ["--upgrade", "pip"]))).collect()
 }
 

@@ -56,7 +56,14 @@ pub fn caveats(route: &Route) -> Vec<String> {
         Way::NewEnvironment(_) => clauses.push(
             "the system manages this Python (PEP 668), so use a new virtual environment".to_owned(),
         ),
-        Way::Direct => {}
+        Way::Direct => {
+            let lacks_pip = route.installer() == Installer::Pip && route.owner.pip.is_none();
+            if lacks_pip && route.snapshot.software.python.embedded {
+                let advice = "this Python has no pip, so first run \
+                              https://bootstrap.pypa.io/get-pip.py with it";
+                clauses.push(advice.to_owned());
+            }
+        }
     }
     if let Some((file, edit)) = route.requirements_edit(&[], &[]) {
         let lines = match edit {
