@@ -80,3 +80,21 @@ jobs:
         run: |
           test -f "dist/gpucompat-${GITHUB_REF_NAME#v}.tar.gz"
           gh release create "$GITHUB_REF_NAME" --draft --verify-tag --generate-notes dist/*
+
+  # Off until the repository's variable PUBLISH_TO_PYPI is "true": see docs/contributing/releasing.md.
+  pypi:
+    if: github.ref_type == 'tag' && vars.PUBLISH_TO_PYPI == 'true'
+    needs: draft
+    runs-on: ubuntu-latest
+    timeout-minutes: 15
+    environment: pypi
+    permissions:
+      id-token: write
+    steps:
+      - uses: actions/download-artifact@v5
+        with:
+          path: dist
+          merge-multiple: true
+      # PyPI takes only wheels and the sdist.
+      - run: rm dist/*.pyz
+      - uses: pypa/gh-action-pypi-publish@release/v1
