@@ -27,6 +27,10 @@ struct User<'a> {
 pub fn judge(assessment: &mut Assessment) {
     let case = assessment.case;
     let Some(tools) = &case.snapshot.software.tools else { return };
+    // Software that is not installed, on a GPU that is not here, is meant for another machine.
+    if case.prospect().is_some() && case.snapshot.assumed.gpus {
+        return;
+    }
     let mut users: Vec<_> = case.installed().iter().filter_map(|it| user(assessment, it)).collect();
     // Each missing tool is reported once for features, and not at all beside an error for it.
     users.sort_by_key(|user| user.feature.is_some());
@@ -50,12 +54,6 @@ pub fn judge(assessment: &mut Assessment) {
                 !matches!(it.fault, Fault::Environment(EnvironmentFault::NvccForOtherGpus { .. }))
             });
             found.push(problem);
-        }
-        // Software that is not installed, on a GPU that is not here, is meant for another machine.
-        if case.prospect().is_some() && case.snapshot.assumed.gpus {
-            for problem in &mut found {
-                problem.impact = Impact::Limits;
-            }
         }
         assessment.problems.extend(found);
     }

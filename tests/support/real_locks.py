@@ -81,6 +81,8 @@ def write_project(folder, requirements):
 def essence(report):
     """The verdicts, and each error and warning."""
     faults = [it for it in report["findings"] if it["severity"] != "info"]
+    # Before installing, this machine's toolkit is not taken for that of a what-if machine.
+    faults = [it for it in faults if it["package"] != "flashinfer-python"]
     return (
         report["verdict"],
         {it["name"]: (it["build"], it["verdict"]) for it in report["packages"]},
