@@ -1,6 +1,9 @@
 //! Rules for the toolkit and the C++ compilers.
 
-use super::{Job, Limit, Obstacle, Role};
+use super::{
+    job::Job,
+    obstacle::{Limit, Obstacle, Role},
+};
 use crate::fit::{RuntimeFit, compare_versions};
 use crate::model::{
     Fact, Os, Toolkit, Vendor,

@@ -1,6 +1,6 @@
 //! [`Job`]: one build on one machine, and the rules that hold whichever compilers it uses.
 
-use super::{Obstacle, Request};
+use super::{obstacle::Obstacle, request::Request};
 use crate::model::{
     Device, Os, Package, Snapshot, Toolkit, Vendor,
     requirement::excludes,

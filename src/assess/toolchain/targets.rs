@@ -1,6 +1,6 @@
 //! Rules for the architectures to build for: the user's list if it serves, or else the GPUs' own.
 
-use super::{Job, Obstacle};
+use super::{job::Job, obstacle::Obstacle};
 use crate::assess::environment::toolkit_needed;
 use crate::fit::{self, Fit, Loader};
 use crate::model::{

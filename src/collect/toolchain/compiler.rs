@@ -5,7 +5,10 @@ use std::{
     process::Command,
 };
 
-use super::{Finder, first_error, named, text};
+use super::{
+    finder::{Finder, named, text},
+    output::first_error,
+};
 use crate::driver::os;
 use crate::model::{
     Fact, Os, Release, Vendor,

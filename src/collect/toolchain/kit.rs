@@ -9,7 +9,10 @@ use std::{
 
 use regex::Regex;
 
-use super::{Finder, first_error, named, text};
+use super::{
+    finder::{Finder, named, text},
+    output::first_error,
+};
 use crate::collect::{host::nvcc, metadata};
 use crate::model::{
     ComputeCapability, Fact, Target, Toolkit, Vendor,

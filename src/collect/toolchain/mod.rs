@@ -5,38 +5,26 @@
 //! process with a deadline, and nothing is imported.
 
 mod compiler;
+mod finder;
 mod kit;
 mod memory;
+mod output;
 mod torch;
 mod trial;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 pub use super::child::Runner;
-use super::{environment::Environment, host::Variables, packages, tools};
+use super::{packages, tools};
 use crate::binary::folder;
-use crate::model::{
-    Package, Vendor,
-    toolchain::{Site, Toolchain},
-};
-use crate::tables::source_builds::{SourceBuild, VendorBuild};
+use crate::model::toolchain::{Site, Toolchain};
+pub use finder::Finder;
+use finder::text;
 pub use trial::Trial;
 
 const CONDA_PROGRAMS: [&str; 3] = ["micromamba", "mamba", "conda"];
 /// The variables that the rules read, besides those that a package's row names.
 const READ: [&str; 2] = ["CPATH", "TORCH_DONT_CHECK_COMPILER_ABI"];
-
-#[derive(Clone, Copy)]
-pub struct Finder<'a> {
-    pub environment: &'a Environment,
-    pub variables: &'a Variables,
-    pub runner: Runner<'a>,
-    pub vendor: Vendor,
-    pub row: &'static SourceBuild,
-    pub how: &'a VendorBuild,
-    /// Set if the build uses torch.
-    pub torch: Option<&'a Package>,
-}
 
 impl Finder<'_> {
     pub fn site(self) -> Site {
@@ -69,50 +57,6 @@ impl Finder<'_> {
         let kit = self.kit_in_use();
         Toolchain { host: self.host_in_use(kit.value()), cxx: self.cxx_in_use(), kit }
     }
-
-    fn home(self) -> Option<PathBuf> {
-        self.variables.first_set(&["HOME"]).map(|(_, path)| path.into())
-    }
-
-    /// False for a project's environment that the user did not name, which may hold anything.
-    fn may_run_own_programs(self) -> bool {
-        self.environment.named.as_ref().is_none_or(|it| it.chosen_by != "project")
-    }
-
-    /// The environment's prefix and the active conda environment's, which may hold compilers.
-    fn prefixes(self) -> impl Iterator<Item = PathBuf> {
-        let own = self.environment.prefix.clone().filter(|_| self.may_run_own_programs());
-        own.into_iter().chain(self.variables.folders("CONDA_PREFIX"))
-    }
-
-    /// The runner for a question, which a working compiler answers at once.
-    fn asker(&self) -> Runner<'_> {
-        Runner { timeout: self.runner.timeout / 4, ..self.runner }
-    }
-}
-
-fn text(path: &Path) -> String {
-    path.to_string_lossy().into_owned()
-}
-
-/// The entries of `parent` whose names start with `start`, the last name first.
-fn named(parent: &Path, start: &str) -> Vec<PathBuf> {
-    let entries = folder::list(parent).into_iter().rev();
-    entries.filter(|(name, _)| name.starts_with(start)).map(|(_, path)| path).collect()
-}
-
-/// The line of a compiler's output that names the first error.
-fn first_error(output: &str) -> String {
-    const SIGNS: [&str; 5] = ["error", "fatal", "cannot find", "no such file", "not found"];
-    const LONGEST: usize = 240;
-    let lines = || output.lines().map(str::trim).filter(|line| !line.is_empty());
-    let names_error = |line: &&str| SIGNS.iter().any(|sign| line.to_lowercase().contains(sign));
-    let line = lines().find(names_error).or_else(|| lines().next_back());
-    let line = line.unwrap_or("it failed with no message");
-    // The error is at the end of a long path, and nvcc's advice follows it.
-    let start = line.find(": error").and_then(|end| line[..end].rfind('/')).map_or(0, |it| it + 1);
-    let line = line[start..].split(" The nvcc flag").next().unwrap_or_default();
-    line.chars().take(LONGEST).collect()
 }
 
 #[cfg(test)]

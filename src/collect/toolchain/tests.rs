@@ -2,7 +2,7 @@ use std::fs;
 
 use proptest::{prelude::*, test_runner::RngSeed};
 
-use super::{compiler::parse_macros, first_error, kit, memory, torch::parse_builder};
+use super::{compiler::parse_macros, kit, memory, output::first_error, torch::parse_builder};
 use crate::model::{Release, Toolkit, toolchain::Family};
 
 #[test]

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, path::Path};
 
 use regex::Regex;
 
-use super::text;
+use super::finder::text;
 use crate::collect::metadata;
 use crate::model::{
     Toolkit,

@@ -5,7 +5,7 @@
 
 use std::{collections::BTreeMap, fmt::Write, path::Path, process::Command};
 
-use super::{Finder, compiler::program, first_error};
+use super::{compiler::program, finder::Finder, output::first_error};
 use crate::model::{
     Image, Target, Vendor,
     toolchain::{Compiler, Kit, Site, Stage, StageResult, TrialBuild},

@@ -1,14 +1,14 @@
 //! One line for each thing that the build would use, and why that one.
 
 use super::{
-    Judged,
-    obstacles::{compiler_name, kit_program},
+    judged::Judged,
+    names::{compiler_name, kit_program, stage_failure},
 };
 use crate::assess::toolchain::{Job, Obstacle, Role};
 use crate::model::{
     Fact, LaunchOutcome, LayerStatus, Severity, Vendor, Verdict,
     build_report::Check,
-    toolchain::{Compiler, Stage, StageResult},
+    toolchain::{Compiler, StageResult},
 };
 use crate::present::words::list;
 
@@ -166,13 +166,4 @@ fn trial(judged: &Judged) -> Check {
         _ => (LayerStatus::Unknown, "did not finish"),
     };
     Check { name: "trial build".to_owned(), status, detail: detail.to_owned() }
-}
-
-pub fn stage_failure(stage: Stage) -> &'static str {
-    match stage {
-        Stage::Kernel => "a tiny kernel did not compile",
-        Stage::Link => "a tiny kernel did not link",
-        Stage::Headers => "the C++ compiler refused the headers",
-        Stage::MathHeaders => "the C++ compiler refused the math libraries' headers",
-    }
 }

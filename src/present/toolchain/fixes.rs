@@ -1,12 +1,12 @@
 //! The fix for each `Obstacle`.
 
 use super::{
-    Judged,
-    obstacles::{compiler_name, kit_program},
-    subject,
+    judged::Judged,
+    names::{compiler_name, kit_program, subject},
+    recipe,
 };
 use crate::assess::toolchain::{Job, Obstacle, Scope};
-use crate::model::{Action, Fix, Severity, Vendor, Verdict, tools::Tool};
+use crate::model::{Action, Fix, LaunchOutcome, Severity, Vendor, Verdict, tools::Tool};
 use crate::plan::toolchain::{installs, variables};
 use crate::present::{
     shell::Shell,
@@ -74,7 +74,7 @@ fn other_toolchain(job: Job, current: &Judged, better: &Judged) -> Fix {
             installed.push(format!("gcc {}", found.version.major));
         }
     }
-    let is_tested = better.outcome() == crate::model::LaunchOutcome::Ran;
+    let is_tested = better.outcome() == LaunchOutcome::Ran;
     let parts = [
         (!installed.is_empty())
             .then(|| format!("install {} from conda-forge, which needs no root", list(installed))),
@@ -83,8 +83,7 @@ fn other_toolchain(job: Job, current: &Judged, better: &Judged) -> Fix {
     let mut summary = parts.into_iter().flatten().collect::<Vec<_>>().join(", and ");
     summary.push_str(if is_tested { "; a trial build passed with that" } else { "" });
     let shell = Shell::of(job.snapshot);
-    let creations: Vec<_> =
-        installs(job, new).iter().map(|it| super::recipe::create(job, it)).collect();
+    let creations: Vec<_> = installs(job, new).iter().map(|it| recipe::create(job, it)).collect();
     let settings = variables(job, new, &better.prediction.targets).into_iter();
     let settings: Vec<_> = settings.map(|(name, value)| Action::set(&name, value)).collect();
     let advice = creations

@@ -5,43 +5,22 @@
 
 mod checks;
 mod fixes;
+mod judged;
+mod names;
 mod obstacles;
 mod recipe;
 
-use super::words::{Words, list, model_and_arch};
-use crate::assess::{
-    Case,
-    toolchain::{Job, Obstacle, Prediction, Scope},
-};
+use super::words::{list, model_and_arch};
+use crate::assess::toolchain::{Job, Obstacle, Scope};
 use crate::model::{
-    Code, Finding, LaunchOutcome, LayerStatus, Report, Severity, Vendor, Verdict,
+    Code, Finding, LayerStatus, Report, Severity, Verdict,
     build_report::{Build, BuildReport},
     group_alike,
-    toolchain::{StageResult, Toolchain, TrialBuild},
+    toolchain::StageResult,
 };
+pub use judged::Judged;
+use names::subject;
 use recipe::Recipe;
-
-/// A toolchain, with what the rules and the trial made of it.
-#[derive(Debug)]
-pub struct Judged<'a> {
-    pub toolchain: Toolchain,
-    pub prediction: Prediction<'a>,
-    /// Empty if no trial was made.
-    pub trial: TrialBuild,
-}
-
-impl Judged<'_> {
-    fn outcome(&self) -> LaunchOutcome {
-        let results = || self.trial.values();
-        if results().any(|it| matches!(it, StageResult::Failed(_))) {
-            LaunchOutcome::Failed
-        } else if !self.trial.is_empty() && results().all(|it| *it == StageResult::Passed) {
-            LaunchOutcome::Ran
-        } else {
-            LaunchOutcome::Untested
-        }
-    }
-}
 
 /// `better` is a toolchain that cures the faults of `current`. `base` is the report on torch alone.
 pub fn report(job: Job, current: &Judged, better: Option<&Judged>, base: Report) -> BuildReport {
@@ -112,10 +91,6 @@ fn without_other_matters(job: Job, mut report: Report) -> Report {
     report
 }
 
-fn words(job: Job<'_>) -> Words<'_> {
-    Words::for_machine(Case { snapshot: job.snapshot, asked: &[] })
-}
-
 fn finding(job: Job, current: &Judged, better: Option<&Judged>, obstacle: &Obstacle) -> Finding {
     let wording = obstacles::wording(job, &current.toolchain, obstacle);
     let failure = obstacle.stages().iter().find_map(|stage| match current.trial.get(stage)? {
@@ -138,17 +113,6 @@ fn finding(job: Job, current: &Judged, better: Option<&Judged>, obstacle: &Obsta
         message: wording.message,
         evidence: wording.evidence.into_iter().chain(failure).collect(),
         fixes: fixes::of(job, current, better, obstacle),
-    }
-}
-
-/// "flash-attn 2.8.3", or "a CUDA extension".
-fn subject(job: Job) -> String {
-    let language = if job.vendor() == Vendor::Nvidia { "CUDA" } else { "HIP" };
-    match (&job.request.name, &job.request.version) {
-        (Some(name), Some(version)) => format!("{name} {version}"),
-        (Some(name), None) => name.clone(),
-        (None, _) if job.row().uses_torch => format!("a {language} extension"),
-        (None, _) => format!("plain {language} code"),
     }
 }
 

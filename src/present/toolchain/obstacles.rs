@@ -1,11 +1,11 @@
 //! The message and evidence of each `Obstacle`.
 
-use super::{checks::stage_failure, subject, words};
+use super::names::{compiler_name, kit_program, stage_failure, subject, words};
 use crate::assess::toolchain::{Job, Limit, Obstacle, Role};
 use crate::fit::Fit;
 use crate::model::{
-    Fact, Vendor,
-    toolchain::{Compiler, Family, Identity, Toolchain},
+    Fact,
+    toolchain::{Compiler, Toolchain},
 };
 use crate::present::{
     tools,
@@ -18,18 +18,6 @@ pub fn wording(job: Job, toolchain: &Toolchain, obstacle: &Obstacle) -> Wording 
         .or_else(|| of_compiler(toolchain, obstacle))
         .or_else(|| of_targets(job, obstacle))
         .unwrap_or_else(|| of_job(job, obstacle))
-}
-
-pub fn kit_program(job: Job) -> &'static str {
-    if job.vendor() == Vendor::Nvidia { "nvcc" } else { "hipcc" }
-}
-
-/// "gcc 12.2".
-pub fn compiler_name(Identity { family, version, .. }: Identity) -> String {
-    match family {
-        Family::Msvc => format!("{family} {}", version.major),
-        _ => format!("{family} {}.{}", version.major, version.minor),
-    }
 }
 
 fn looked_in<T>(fact: &Fact<T>) -> [String; 1] {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Judged, subject};
+use super::{judged::Judged, names::subject};
 use crate::assess::toolchain::{Job, Obstacle};
 use crate::model::Os;
 use crate::plan::toolchain::{CondaFolder, installs, variables};
