@@ -12,7 +12,9 @@ def feature_name(given: object) -> str:
     names = {_letters(name): name for name in _core.feature_names()}
     if isinstance(given, str) and _letters(given) in names:
         return names[_letters(given)]
-    close = difflib.get_close_matches(_letters(str(given)), names, n=1, cutoff=0.8)
+    # fp16 is no typo for bf16, which fewer GPUs have.
+    word = _letters(str(given))
+    close = difflib.get_close_matches(word, [it for it in names if it[0] == word[:1]], n=1)
     hint = f" (did you mean {names[close[0]]}?)" if close else ""
     raise UsageError(f"there is no feature {given!r}{hint}; use {', '.join(names.values())}")
 
