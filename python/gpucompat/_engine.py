@@ -63,6 +63,12 @@ def _seconds(timeout: float | None) -> float:
     return _machine.DEFAULT_TIMEOUT if timeout is None else timeout
 
 
+def require_native(what: str) -> None:
+    """Raises if the limited reporter is in use, which alone has `refuse`."""
+    if refuse := getattr(_core, "refuse", None):
+        refuse(what)
+
+
 def require_flags(**flags: object) -> None:
     """Refuses an argument that is not a bool, since a string such as "no" would count as true."""
     for name, flag in flags.items():
@@ -106,9 +112,8 @@ class Request:
         _core.check_what_if(self.gpus, self.driver)
         if self.gpus or self.driver is not None:
             self.refuse_real_work("needs the real GPU and driver", "gpu" if self.gpus else "driver")
-        # Only the limited reporter has this method.
-        if self.run and (refuse := getattr(_core, "refuse", None)):
-            refuse("--run" if self._from_command_line else "run=")
+        if self.run:
+            require_native("--run" if self._from_command_line else "run=")
         _, snapshot = environment_and_snapshot(
             python=self.python,
             search=self.search,

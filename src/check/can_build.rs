@@ -34,9 +34,8 @@ pub fn can_build(
     let site = finder.site();
     let job = Job { site: &site, ..job };
 
-    let unasked = Toolchain { kit: Fact::default(), host: Fact::default(), cxx: Fact::default() };
-    let current =
-        judge(job, finder, if job.needs_toolchain() { finder.toolchain() } else { unasked });
+    let in_use = if job.needs_toolchain() { finder.toolchain() } else { Toolchain::default() };
+    let current = judge(job, finder, in_use);
     let better =
         current.prediction.has_error_in(Scope::Toolchain).then(|| search(job, finder, &current));
     // What loads the extension is torch, so its findings are the extension's too.

@@ -10,13 +10,22 @@ use std::{
 use super::{ComputeCapability, Fact, Release, Toolkit, Vendor};
 
 /// The programs of one build. Each fact's source says why that one.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Toolchain {
     pub kit: Fact<Kit>,
     /// The compiler to which nvcc hands the CPU's code. hipcc has none.
     pub host: Fact<Compiler>,
     /// The compiler for `.cpp` files, which also links.
     pub cxx: Fact<Compiler>,
+}
+
+impl Toolchain {
+    /// True if both run the same two commands as their C++ compilers.
+    pub fn has_compilers_of(&self, other: &Self) -> bool {
+        [(&self.host, &other.host), (&self.cxx, &other.cxx)].iter().all(|(own, other)| {
+            own.value().map(|it| &it.command) == other.value().map(|it| &it.command)
+        })
+    }
 }
 
 /// A CUDA toolkit, or an installation of ROCm.

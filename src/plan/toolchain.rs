@@ -42,14 +42,15 @@ pub fn candidates(
     for kit in &kits {
         for (position, (host, cxx)) in pairs.iter().enumerate() {
             let is_same_kit = current.kit.value().is_some_and(|it| it.root == kit.root);
-            let is_same_cxx = is_same(cxx, &current.cxx) && is_same(host, &current.host);
             let toolchain = Toolchain {
                 kit: Fact::known(kit.clone(), ""),
                 host: host.clone(),
                 cxx: cxx.clone(),
             };
             let prediction = predict(job, &toolchain);
-            if is_same_kit && is_same_cxx || prediction.has_error_in(Scope::Toolchain) {
+            if is_same_kit && toolchain.has_compilers_of(current)
+                || prediction.has_error_in(Scope::Toolchain)
+            {
                 continue;
             }
             let is_drawback = |it: &&Obstacle| {
@@ -68,10 +69,6 @@ pub fn candidates(
     }
     ranked.sort_by_key(|(rank, _)| *rank);
     ranked.into_iter().map(|(_, toolchain)| toolchain).collect()
-}
-
-fn is_same(one: &Fact<Compiler>, other: &Fact<Compiler>) -> bool {
-    one.value().map(|it| &it.command) == other.value().map(|it| &it.command)
 }
 
 /// How far a toolkit is from torch's version or, without torch, from the driver's.
@@ -161,7 +158,7 @@ pub fn variables(job: Job, toolchain: &Toolchain, targets: &Targets) -> BTreeMap
         set(name, &kit.compiler);
     }
     if let Some(host) = toolchain.host.value().filter(|it| !it.is_default) {
-        set(how.host_variable.as_deref().unwrap_or("CC"), &host.command);
+        set(how.host_variable(), &host.command);
     }
     if let Some(cxx) = toolchain.cxx.value().filter(|it| !it.is_default) {
         set("CXX", &cxx.command);

@@ -57,10 +57,17 @@ pub struct VendorBuild {
     /// The variables for the toolkit's root, its compiler and nvcc's host compiler, if not torch's.
     pub root_variable: Option<String>,
     pub compiler_variable: Option<String>,
-    pub host_variable: Option<String>,
+    host_variable: Option<String>,
     /// The math libraries' headers that it includes, and the libraries that it links to.
     pub headers: Vec<String>,
     pub libraries: Vec<String>,
+}
+
+impl VendorBuild {
+    /// The variable that names nvcc's host compiler.
+    pub fn host_variable(&self) -> &str {
+        self.host_variable.as_deref().unwrap_or("CC")
+    }
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]

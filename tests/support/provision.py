@@ -93,6 +93,14 @@ def cached(name, recipe, fill):
     return folder
 
 
+def copy_of(recipe, folder):
+    """Returns the interpreter of a copy of an environment, which a test may install into."""
+    # Installers replace files and never write into them, so links keep the original safe.
+    if subprocess.run(["cp", "-al", provide(recipe), folder]).returncode:
+        subprocess.run(["cp", "-aT", "--remove-destination", provide(recipe), folder], check=True)
+    return folder / "bin" / "python"
+
+
 def _commands(kind, folder, packages):
     if kind == "venv":
         return [

@@ -47,14 +47,6 @@ def write_extension(folder, *, with_math_libraries=True):
     write_files(folder, {"kernel.cu": _KERNEL, "module.cpp": module, "setup.py": _SETUP})
 
 
-def copy_of(recipe, folder):
-    """Returns the interpreter of a copy of an environment, which a test may install into."""
-    # Installers replace files and never write into them, so links keep the original safe.
-    if subprocess.run(["cp", "-al", provide(recipe), folder]).returncode:
-        subprocess.run(["cp", "-aT", "--remove-destination", provide(recipe), folder], check=True)
-    return folder / "bin" / "python"
-
-
 def toolchain(cuda, gcc):
     """The variables that choose these. `gcc` may be "system"."""
     folder = Path(shutil.which("gcc")).parent if gcc == "system" else provide(f"gcc-{gcc}") / "bin"

@@ -12,7 +12,7 @@ import sys
 from dataclasses import dataclass
 
 from . import command
-from .provision import provide
+from .provision import copy_of, provide
 
 LOADER_CODES = {
     *("missing-library", "library-conflict", "extension-mismatch", "conflicting-packages"),
@@ -151,14 +151,8 @@ def _uv(verb, python, *arguments):
 def _make(case, folder):
     """Returns the interpreter, and the variables to run it with."""
     prefix = provide(case.recipe)
-    if (prefix / "pyvenv.cfg").exists():
-        # Installers replace files and never write into them, so links keep the original safe.
-        if subprocess.run(["cp", "-al", prefix, folder / "env"]).returncode:
-            subprocess.run(
-                ["cp", "-aT", "--remove-destination", prefix, folder / "env"], check=True
-            )
-        prefix = folder / "env"
-    python = prefix / "bin" / "python"
+    is_venv = (prefix / "pyvenv.cfg").exists()
+    python = copy_of(case.recipe, folder / "env") if is_venv else prefix / "bin" / "python"
     if case.remove:
         _uv("uninstall", python, *case.remove.split())
     if case.install:

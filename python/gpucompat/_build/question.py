@@ -12,9 +12,7 @@ _DEFAULT_SECONDS = 120.0
 
 def ask(request: _engine.Request, package: object, snapshot: object) -> tuple[str, str]:
     """Returns the verdict and the report's JSON."""
-    # Only the limited reporter has this method.
-    if refuse := getattr(_core, "refuse", None):
-        refuse("can-build")
+    _engine.require_native("can-build")
     if isinstance(package, os.PathLike):
         package = os.path.abspath(package)
     if package is not None and not (isinstance(package, str) and package.isprintable()):

@@ -50,9 +50,7 @@ def _has_changed(document: dict[str, Any]) -> bool:
 
 
 def _check(options: Options, console: Console) -> None:
-    # Only the limited reporter has this method.
-    if refuse := getattr(_core, "refuse", None):
-        refuse("`gpucompat fix`" if options.from_command_line else "fix()")
+    _engine.require_native("`gpucompat fix`" if options.from_command_line else "fix()")
     apply, yes = ("--apply", "--yes") if options.from_command_line else ("apply=True", "yes=True")
     if options.yes and not options.apply:
         raise UsageError(f"{yes} only has a meaning with {apply}")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from .. import _core, _environment, _machine
+from .. import _core, _engine, _environment, _machine
 from .._errors import UsageError
 from . import Network
 
@@ -97,9 +97,7 @@ def _prospects(
     *,
     ask_drivers: bool = True,
 ) -> _core.Prospects:
-    # Only the limited reporter has this method.
-    if refuse := getattr(_core, "refuse", None):
-        refuse("judging before installing")
+    _engine.require_native("judging before installing")
     prospects = _core.Prospects(
         request.question(),
         python_version=target.python_version or _named_version(request, environment),

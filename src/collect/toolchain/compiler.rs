@@ -39,7 +39,7 @@ impl Finder<'_> {
             return self.visual_cxx();
         }
         // torch passes `CC` to nvcc. Activating a conda environment sets `-ccbin` in the flags.
-        let own = self.how.host_variable.as_deref().unwrap_or("CC");
+        let own = self.how.host_variable();
         let in_flags = |name: &'static str| {
             let after = self.variables.get(name)?.rsplit_once("-ccbin")?.1;
             Some((name, after.trim_start_matches('=').split_whitespace().next()?))

@@ -122,7 +122,7 @@ impl Trial<'_> {
             return command;
         }
         command.args(torch.flat_map(|it| &it.nvcc_flags)).args(["--compiler-options", "-fPIC"]);
-        let host = self.finder.how.host_variable.as_deref().unwrap_or("CC");
+        let host = self.finder.how.host_variable();
         let as_set = || Some(self.finder.variables.first_set(&[host])?.1);
         let host = self.variables.get(host).map(String::as_str).or_else(as_set);
         command.args(host.into_iter().flat_map(|it| ["-ccbin", it]));

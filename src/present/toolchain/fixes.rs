@@ -52,10 +52,6 @@ fn remains(better: &Judged, obstacle: &Obstacle) -> bool {
 fn other_toolchain(job: Job, current: &Judged, better: &Judged) -> Fix {
     let (old, new) = (&current.toolchain, &better.toolchain);
     let kit = new.kit.value().filter(|it| old.kit.value().is_none_or(|old| old.root != it.root));
-    let is_kept = |pair: [Option<&String>; 2]| pair[0] == pair[1];
-    let keeps_compilers = [(&old.host, &new.host), (&old.cxx, &new.cxx)]
-        .iter()
-        .all(|(old, new)| is_kept([old, new].map(|it| it.value().map(|it| &it.command))));
     let (mut used, mut installed) = (Vec::new(), Vec::new());
     if let Some((kit, Ok(version))) = kit.map(|it| (it, &it.version)) {
         let name = format!("{} {version}", kit_program(job));
@@ -66,7 +62,7 @@ fn other_toolchain(job: Job, current: &Judged, better: &Judged) -> Fix {
         }
     }
     if let Some((cxx, Ok(found))) =
-        new.cxx.value().filter(|_| !keeps_compilers).map(|it| (it, &it.identity))
+        new.cxx.value().filter(|_| !new.has_compilers_of(old)).map(|it| (it, &it.identity))
     {
         if cxx.is_installed {
             used.push(format!("{} at {}", compiler_name(*found), cxx.command));
